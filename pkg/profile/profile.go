@@ -1,0 +1,121 @@
+// Package profile holds a cluster's saved settings and the folder they live in.
+package profile
+
+import "net/netip"
+
+// FormatVersion is the version of the stored profile that this build writes.
+const FormatVersion = 1
+
+// DefaultName is the profile used when none is named.
+const DefaultName = "localkube"
+
+// Profile is one named cluster. Field names follow minikube's, because
+// `profile list -o json` prints them and tools read that.
+type Profile struct {
+	FormatVersion int
+	Name          string
+	// ID marks what this cluster made, so that nothing else is ever mistaken for it.
+	ID string
+
+	Driver string
+	// NativeRoot is the host folder in which the native driver keeps images and nodes.
+	NativeRoot string `json:",omitempty"`
+	// BaseImage is what the user passed as --base-image, and NodeImage what the nodes boot from.
+	BaseImage string `json:",omitempty"`
+	NodeImage NodeImage
+	CPUs      Limit
+	Memory    Limit // MiB
+
+	Subnet netip.Prefix
+	// ListenAddress and HostPort are where the driver's host publishes the API server.
+	ListenAddress netip.Addr
+	HostPort      int
+	// APIHost is the name or address by which the user's machine reaches HostPort.
+	APIHost string
+	Offline bool
+
+	EmbedCerts  bool
+	KeepContext bool
+	// Wait holds the checks that start waits for; empty means none.
+	Wait []string
+
+	KubernetesConfig KubernetesConfig
+	Nodes            []Node
+}
+
+// NodeImage identifies the image that the nodes boot from.
+type NodeImage struct {
+	Reference string
+	// ID is the digest of the image's configuration, when it is in localkube's own cache.
+	ID string `json:",omitempty"`
+}
+
+// Limit is an amount of a resource, or one of NoLimit and Max.
+type Limit int
+
+// The limits that are words rather than amounts.
+const (
+	NoLimit Limit = 0
+	Max     Limit = -1
+)
+
+// KubernetesConfig holds the settings that kubeadm is given.
+type KubernetesConfig struct {
+	KubernetesVersion string
+	ContainerRuntime  string
+	Namespace         string
+	DNSDomain         string
+	ServiceCIDR       netip.Prefix
+	PodCIDR           netip.Prefix
+	APIServerNames    []string
+	APIServerIPs      []netip.Addr
+	FeatureGates      map[string]bool
+	ExtraOptions      []ExtraOption
+	// CNI is CNIAuto, CNINone or the absolute path of a manifest.
+	CNI string
+}
+
+// The values of KubernetesConfig.CNI that are not a path.
+const (
+	CNIAuto = "auto"
+	CNINone = "false"
+)
+
+// Component is a program that --extra-config can address.
+type Component string
+
+// The components, as --extra-config spells them.
+const (
+	APIServer         Component = "apiserver"
+	ControllerManager Component = "controller-manager"
+	Scheduler         Component = "scheduler"
+	Etcd              Component = "etcd"
+	Kubeadm           Component = "kubeadm"
+	Kubelet           Component = "kubelet"
+	KubeProxy         Component = "kube-proxy"
+)
+
+// ExtraOption is one --extra-config value.
+type ExtraOption struct {
+	Component Component
+	Key       string
+	Value     string
+}
+
+// Node is one machine of the cluster.
+type Node struct {
+	// Name is the node's name in Kubernetes, and Machine that of its container.
+	Name    string
+	Machine string
+	IP      netip.Addr
+	// Port is the API server's port at IP.
+	Port              int
+	PodCIDR           netip.Prefix
+	KubernetesVersion string
+	ContainerRuntime  string
+	ControlPlane      bool
+	Worker            bool
+}
+
+// ControlPlane returns the node that runs the API server.
+func (p *Profile) ControlPlane() Node { return p.Nodes[0] }

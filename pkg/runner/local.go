@@ -1,0 +1,65 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+
+	"k8s.io/klog/v2"
+)
+
+// Local runs commands on this machine.
+type Local struct{}
+
+// abandonAfter bounds the wait for a cancelled command. A frozen process cannot be killed,
+// and the children of a killed one may hold its pipes open.
+const abandonAfter = 300 * time.Millisecond
+
+// Run implements Runner.
+func (Local) Run(ctx context.Context, cmd Command) error {
+	process := exec.CommandContext(ctx, cmd.Args[0], cmd.Args[1:]...)
+	stderr := &tail{}
+	process.Stdin, process.Stdout, process.Stderr = cmd.Stdin, cmd.Stdout, cmd.Stderr
+	if cmd.Stderr == nil {
+		process.Stderr = stderr
+	}
+	began := time.Now()
+	defer func() { klog.V(2).Infof("ran %s in %s", summarize(cmd.Args), time.Since(began)) }()
+
+	finished := make(chan error, 1)
+	go func() { finished <- process.Run() }()
+	var err error
+	select {
+	case err = <-finished:
+	case <-ctx.Done():
+		select {
+		case err = <-finished:
+		case <-time.After(abandonAfter):
+			err = ctx.Err()
+		}
+	}
+
+	var exit *exec.ExitError
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return fmt.Errorf("`%s` did not finish: %w", summarize(cmd.Args), ctx.Err())
+	case errors.As(err, &exit):
+		return &ExitError{Args: cmd.Args, Code: exit.ExitCode(), Stderr: strings.TrimSpace(string(stderr.kept))}
+	}
+	return err
+}
+
+// tail keeps the end of what is written to it, which is where programs say why they failed.
+type tail struct{ kept []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	const limit = 4096
+	t.kept = append(t.kept, p...)
+	if extra := len(t.kept) - limit; extra > 0 {
+		t.kept = t.kept[extra:]
+	}
+	return len(p), nil
+}
