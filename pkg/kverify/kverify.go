@@ -1,0 +1,32 @@
+// Package kverify finds out whether a cluster works now, and why not when it does not.
+package kverify
+
+import (
+	"context"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+// ResumedMarker is touched in a node after any unpause. Evidence older than it does not count.
+const ResumedMarker = "/run/localkube/resumed"
+
+// Node is a way into one of the cluster's nodes.
+type Node struct {
+	// Name is the node's name in Kubernetes.
+	Name         string
+	ControlPlane bool
+	// Runner runs commands as root in the node.
+	Runner runner.Runner
+	// Alive fails when the node has exited or is gone, with its console's last lines.
+	Alive func(context.Context) error
+}
+
+// Cluster is what gets verified.
+type Cluster struct {
+	Profile *profile.Profile
+	Nodes   []Node
+	REST    *rest.Config
+}
