@@ -1,0 +1,210 @@
+package kubeconfig
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/localkube/localkube/pkg/atomicfile"
+	"github.com/localkube/localkube/pkg/textfile"
+)
+
+const largestFile = 16 << 20
+
+// document is one kubeconfig file. It is edited as a YAML tree, because client-go's types would
+// drop the comments and the fields that they do not know.
+type document struct {
+	path, target    string // as listed, and with links followed
+	exists, changed bool
+	// streams holds the file's YAML documents. kubectl reads only the first; the others are kept.
+	streams []*yaml.Node
+	// comments is the text of a file that holds nothing else.
+	comments []byte
+}
+
+func readDocument(path string) (*document, error) {
+	target, err := atomicfile.Target(path)
+	if err == nil {
+		target, err = filepath.Abs(target)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d := &document{path: path, target: target}
+	var text []byte
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, errors.New("it is a folder")
+	case info.Mode().IsRegular(): // a device, such as /dev/null, counts as missing
+		d.exists = true
+		if text, err = textfile.Read(path, largestFile); err != nil {
+			return nil, err
+		}
+	}
+	return d, d.parse(text)
+}
+
+func (d *document) parse(text []byte) error {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		stream := new(yaml.Node)
+		if err := decoder.Decode(stream); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if stream.Content[0].ShortTag() != "!!null" {
+			d.streams = append(d.streams, stream)
+		}
+	}
+	if len(d.streams) == 0 {
+		for line := range bytes.Lines(text) {
+			if line = bytes.TrimSpace(line); bytes.HasPrefix(line, []byte("#")) {
+				d.comments = fmt.Appendf(d.comments, "%s\n", line)
+			}
+		}
+		empty := mapping(field{"apiVersion", scalar("v1")}, field{"kind", scalar("Config")})
+		d.streams = []*yaml.Node{{Kind: yaml.DocumentNode, Content: []*yaml.Node{empty}}}
+	}
+	if d.root().Kind != yaml.MappingNode {
+		return errors.New("it holds text or a list, not the keys of a kubeconfig")
+	}
+	if d.root().Style == yaml.FlowStyle {
+		useBlockStyle(d.root()) // JSON becomes YAML, as it does when kubectl writes
+	}
+	_, err := d.encode()
+	return err
+}
+
+// encode returns the file's text, provided that kubectl would accept it.
+func (d *document) encode() ([]byte, error) {
+	text := bytes.NewBuffer(slices.Clone(d.comments))
+	encoder := yaml.NewEncoder(text)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	for _, stream := range d.streams {
+		if err := encoder.Encode(stream); err != nil {
+			return nil, err
+		}
+	}
+	if err := encoder.Close(); err != nil {
+		return nil, err
+	}
+	if _, err := clientcmd.Load(text.Bytes()); err != nil {
+		return nil, err
+	}
+	return text.Bytes(), nil
+}
+
+func (d *document) root() *yaml.Node { return d.streams[0].Content[0] }
+
+func (d *document) sameFile(other *document) bool { return d.target == other.target }
+
+func (d *document) currentContext() string { return textAt(d.root(), "current-context") }
+
+func (d *document) setCurrentContext(name string) {
+	d.set(d.root(), field{"current-context", scalar(name)})
+}
+
+// set gives a mapping's key a value, or removes the key when the value is nil.
+func (d *document) set(parent *yaml.Node, f field) {
+	i := keyIndex(parent, f.key)
+	switch {
+	case i < 0 && f.value == nil, i >= 0 && f.value != nil && sameValue(parent.Content[i+1], f.value):
+		return
+	case i < 0:
+		parent.Content = append(parent.Content, scalar(f.key), f.value)
+	case f.value == nil:
+		parent.Content = slices.Delete(parent.Content, i, i+2)
+	default:
+		f.value.LineComment = parent.Content[i+1].LineComment
+		parent.Content[i+1] = f.value
+	}
+	d.changed = true
+}
+
+// container returns the list or mapping under a key, which it makes when there is none.
+func (d *document) container(parent *yaml.Node, key string, kind yaml.Kind) *yaml.Node {
+	node := child(parent, key)
+	if node == nil || node.Kind != kind {
+		node = &yaml.Node{Kind: kind}
+		d.set(parent, field{key, node})
+	}
+	if len(node.Content) == 0 {
+		node.Style = 0 // "[]" would put all that is added on one line
+	}
+	return node
+}
+
+// documents are the files of a KUBECONFIG list. For any name or value, the first that has it wins.
+type documents []*document
+
+// primary is where kubectl writes what is new: the first file that exists, else the last listed.
+func (all documents) primary() *document {
+	if i := slices.IndexFunc(all, func(d *document) bool { return d.exists }); i >= 0 {
+		return all[i]
+	}
+	return all[len(all)-1]
+}
+
+func (all documents) currentContext() string {
+	for _, d := range all {
+		if name := d.currentContext(); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+func (all documents) use(name string) {
+	if all.currentContext() != name {
+		all.primary().setCurrentContext(name)
+	}
+}
+
+// located is a cluster, context or user, with the place where it stands.
+type located struct {
+	document   *document
+	kind       kind
+	list, item *yaml.Node
+}
+
+func (l located) body() *yaml.Node { return child(l.item, string(l.kind)) }
+
+func (l located) remove() {
+	l.list.Content = slices.DeleteFunc(l.list.Content, func(item *yaml.Node) bool { return item == l.item })
+	l.document.changed = true
+}
+
+func (d *document) find(kind kind, name string) (located, bool) {
+	list := child(d.root(), kind.listKey())
+	item := named(list, name)
+	return located{d, kind, list, item}, item != nil
+}
+
+func (all documents) find(kind kind, name string) (located, bool) {
+	for _, d := range all {
+		if found, ok := d.find(kind, name); ok {
+			return found, true
+		}
+	}
+	return located{}, false
+}
+
+func (all documents) homeOf(kind kind, name string) *document {
+	if found, ok := all.find(kind, name); ok {
+		return found.document
+	}
+	return all.primary()
+}

@@ -1,0 +1,119 @@
+package profile
+
+import (
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+const (
+	podRangeKey     = "pod-network-cidr"
+	extraOptionForm = "Write component.key=value, such as apiserver.v=2, or component.key- to drop a saved one."
+)
+
+var (
+	optionKeyPattern = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`)
+	gateNamePattern  = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+)
+
+// Components lists the programs that --extra-config can address.
+func Components() []Component {
+	return []Component{APIServer, ControllerManager, Scheduler, Etcd, Kubeadm, Kubelet, KubeProxy}
+}
+
+func (o ExtraOption) String() string { return string(o.Component) + "." + o.Key + "=" + o.Value }
+
+func (o ExtraOption) sameKey(other ExtraOption) bool {
+	return o.Component == other.Component && o.Key == other.Key
+}
+
+// AddExtraConfig takes in one --extra-config value: "component.key=value" sets an option,
+// "component.key-" drops it, and "" drops them all.
+func (s *Settings) AddExtraConfig(text string) error {
+	if err := CheckText(text); err != nil {
+		return err
+	}
+	if text = strings.TrimSpace(text); text == "" {
+		*s = Settings{ClearExtraOptions: true}.Over(*s)
+		return nil
+	}
+	name, value, hasValue := strings.Cut(text, "=")
+	drop := false
+	if !hasValue {
+		name, drop = strings.CutSuffix(name, "-")
+	}
+	component, key, _ := strings.Cut(strings.TrimSpace(name), ".")
+	option := ExtraOption{Component(strings.ToLower(component)), strings.TrimPrefix(key, "--"), strings.TrimSpace(value)}
+	if !hasValue && !drop || !optionKeyPattern.MatchString(option.Key) {
+		return failure.Usage.Errorf("%s is not a component's option", quote(text)).WithAdvice(extraOptionForm)
+	}
+	if !slices.Contains(Components(), option.Component) {
+		var names []string
+		for _, known := range Components() {
+			names = append(names, string(known))
+		}
+		return failure.Usage.Errorf("%s is not a component", quote(component)).WithAdvice("The components are %s.", strings.Join(names, ", "))
+	}
+	if drop {
+		*s = Settings{DropExtraOptions: []ExtraOption{option}}.Over(*s)
+		return nil
+	}
+	if option.Component == Kubeadm {
+		if _, err := podRangeOf(option); err != nil {
+			return err
+		}
+	}
+	*s = Settings{ExtraOptions: &[]ExtraOption{option}}.Over(*s)
+	return nil
+}
+
+// optionsOver keeps each replaced option in its place, so that repeating a flag changes nothing.
+func (s Settings) optionsOver(earlier []ExtraOption) []ExtraOption {
+	var options []ExtraOption
+	for _, option := range earlier {
+		if !s.ClearExtraOptions && !slices.ContainsFunc(s.DropExtraOptions, option.sameKey) {
+			options = append(options, option)
+		}
+	}
+	if s.ExtraOptions == nil {
+		return options
+	}
+	for _, option := range *s.ExtraOptions {
+		if i := slices.IndexFunc(options, option.sameKey); i >= 0 {
+			options[i] = option
+		} else {
+			options = append(options, option)
+		}
+	}
+	return options
+}
+
+func podRangeOf(option ExtraOption) (netip.Prefix, error) {
+	if option.Key != podRangeKey {
+		return netip.Prefix{}, failure.Usage.Errorf("kubeadm.%s is not supported, because localkube runs kubeadm phase by phase", option.Key).
+			WithAdvice("The one kubeadm option is kubeadm.%s.", podRangeKey)
+	}
+	return parseRange(option.Value, 8, nodePodBits, "10.244.0.0/16")
+}
+
+// ParseFeatureGates reads values such as "A=true", "B=false".
+func ParseFeatureGates(values []string) (map[string]bool, error) {
+	var gates map[string]bool
+	for _, value := range values {
+		name, word, _ := strings.Cut(value, "=")
+		name = strings.TrimSpace(name)
+		enabled, err := ParseBool(word)
+		if err != nil || !gateNamePattern.MatchString(name) {
+			return nil, failure.Usage.Errorf("%s is not a feature gate with its state", quote(value)).
+				WithAdvice("Write gates as Kubernetes spells them, such as ImageVolume=true,InPlacePodVerticalScaling=false.")
+		}
+		if gates == nil {
+			gates = map[string]bool{}
+		}
+		gates[name] = enabled
+	}
+	return gates, nil
+}

@@ -1,0 +1,228 @@
+package profile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/localkube/localkube/pkg/atomicfile"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/textfile"
+)
+
+// Errors of Load that callers treat apart.
+var (
+	ErrDamaged     = errors.New("damaged")
+	ErrNewerFormat = errors.New("saved by a newer localkube")
+)
+
+const (
+	profileFile    = "config.json"
+	identityFile   = "id.json"
+	largestProfile = 1 << 20
+)
+
+var idPattern = regexp.MustCompile(`^[0-9a-f]{8}$`)
+
+// Home is the folder that holds all of localkube's state.
+type Home string
+
+// CacheDir holds node images and programs that all profiles share.
+func (h Home) CacheDir() string { return filepath.Join(string(h), "cache") }
+
+// CertsDir holds the extra CAs that nodes trust. The user fills it.
+func (h Home) CertsDir() string { return filepath.Join(string(h), "certs") }
+
+// ConfigFile holds the values of `localkube config set`.
+func (h Home) ConfigFile() string { return filepath.Join(string(h), "config", "config.json") }
+
+// Dir holds one profile's settings and certificates.
+func (h Home) Dir(name string) string { return filepath.Join(h.profilesDir(), name) }
+
+func (h Home) profilesDir() string { return filepath.Join(string(h), "profiles") }
+
+// identity is the part of a profile that finds its containers. It is stored twice.
+type identity struct {
+	FormatVersion int
+	Name, ID      string
+}
+
+// WriteFile replaces a file atomically and durably, readable by its owner alone.
+func WriteFile(path string, data []byte) error { return atomicfile.WritePrivate(path, data) }
+
+// Load reads a profile.
+func (h Home) Load(name string) (*Profile, error) {
+	if err := ValidateName(name); err != nil {
+		return nil, err
+	}
+	if !h.holds(name) {
+		return nil, failure.GuestNotFound.Errorf("there is no profile %q", name).
+			WithAdvice("Create it with `localkube start -p %s`, or see the others with `localkube profile list`.", name)
+	}
+	path := filepath.Join(h.Dir(name), profileFile)
+	data, err := textfile.Read(path, largestProfile)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, failure.HostProfile.Errorf("reading profile %q: %w", name, err).
+			WithAdvice("Run localkube as the user who made the profile, or make %s yours.", string(h))
+	}
+	var p *Profile
+	if err == nil {
+		p, err = decode(name, data)
+	}
+	switch {
+	case errors.Is(err, ErrNewerFormat):
+		return nil, failure.HostProfile.Errorf("profile %q was %w", name, err).
+			WithAdvice("Use that newer localkube for this profile. Nothing was changed.")
+	case err != nil:
+		return nil, failure.HostProfile.Errorf("profile %q is %w: %w", name, ErrDamaged, err).
+			WithAdvice("Repair %s, or remove the cluster with `localkube delete -p %s`.", path, name)
+	}
+	return p, nil
+}
+
+func decode(name string, data []byte) (*Profile, error) {
+	// The version is read alone, because a newer format may give any other field another type.
+	var header struct{ FormatVersion int }
+	if err := json.Unmarshal(data, &header); err != nil {
+		return nil, err
+	}
+	if header.FormatVersion > FormatVersion {
+		return nil, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewerFormat, header.FormatVersion, FormatVersion)
+	}
+	var p Profile
+	if err := json.Unmarshal(data, &p); err != nil {
+		return nil, err
+	}
+	switch {
+	case p.FormatVersion < 1:
+		return nil, errors.New("it has no FormatVersion")
+	case p.Name != name:
+		return nil, fmt.Errorf("it describes the profile %q", p.Name)
+	case !idPattern.MatchString(p.ID):
+		return nil, fmt.Errorf("its ID %q is not 8 hexadecimal digits", p.ID)
+	case len(p.Nodes) == 0:
+		return nil, errors.New("it lists no node")
+	}
+	return &p, nil
+}
+
+// Save writes a profile.
+func (h Home) Save(p *Profile) error {
+	if err := h.checkReplaceable(p.Name); err != nil {
+		return err
+	}
+	stored := *p
+	stored.FormatVersion = FormatVersion
+	// In this order, an identity without its profile always means damage, never a killed Save.
+	err := writeJSON(filepath.Join(h.Dir(p.Name), profileFile), stored)
+	if id, _ := h.idIn(p.Name, identityFile); err == nil && id != p.ID {
+		err = writeJSON(filepath.Join(h.Dir(p.Name), identityFile), identity{FormatVersion, p.Name, p.ID})
+	}
+	if err != nil {
+		return failure.HostHome.Errorf("saving profile %q: %w", p.Name, err)
+	}
+	return nil
+}
+
+func writeJSON[T Profile | identity](path string, value T) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return WriteFile(path, append(data, '\n'))
+}
+
+func (h Home) checkReplaceable(name string) error {
+	if err := ValidateName(name); err != nil {
+		return err
+	}
+	if _, err := h.Load(name); errors.Is(err, ErrNewerFormat) {
+		return err
+	}
+	return nil
+}
+
+// SavedID returns a profile's ID even when the profile is damaged, so that delete can clean up.
+func (h Home) SavedID(name string) (string, bool) {
+	if ValidateName(name) != nil {
+		return "", false
+	}
+	if id, ok := h.idIn(name, identityFile); ok {
+		return id, true
+	}
+	return h.idIn(name, profileFile)
+}
+
+func (h Home) idIn(name, file string) (string, bool) {
+	var saved identity
+	data, err := textfile.Read(filepath.Join(h.Dir(name), file), largestProfile)
+	// A folder copied by hand holds the ID of another cluster, which is not this name's to delete.
+	if err != nil || json.Unmarshal(data, &saved) != nil || saved.Name != name || !idPattern.MatchString(saved.ID) {
+		return "", false
+	}
+	return saved.ID, true
+}
+
+// Remove deletes a profile's folder. A missing one is no error.
+func (h Home) Remove(name string) error {
+	if err := h.checkReplaceable(name); err != nil {
+		return err
+	}
+	// The rename makes the profile vanish at once, so a kill cannot leave half of one.
+	doomed := h.Dir("." + name + ".removed")
+	err := os.RemoveAll(doomed)
+	if err == nil {
+		err = os.Rename(h.Dir(name), doomed)
+	}
+	if err == nil {
+		err = os.RemoveAll(doomed)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return failure.HostHome.Errorf("removing profile %q: %w", name, err)
+	}
+	return nil
+}
+
+// Names lists the profiles in order, damaged ones included.
+func (h Home) Names() ([]string, error) {
+	entries, err := os.ReadDir(h.profilesDir())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, failure.HostHome.Errorf("listing profiles: %w", err)
+	}
+	var names []string
+	for _, entry := range entries {
+		if ValidateName(entry.Name()) == nil && h.holds(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, nil
+}
+
+func (h Home) holds(name string) bool {
+	for _, file := range []string{profileFile, identityFile} {
+		if _, err := os.Lstat(filepath.Join(h.Dir(name), file)); err == nil || errors.Is(err, fs.ErrPermission) {
+			return true
+		}
+	}
+	return false
+}
+
+// Purge removes the cache, the locks and the `config set` values, and then each folder that this
+// leaves empty. Profiles and the user's own files, extra CAs among them, stay.
+func (h Home) Purge() error {
+	for _, path := range []string{h.CacheDir(), h.locksDir(), h.ConfigFile()} {
+		if err := os.RemoveAll(path); err != nil {
+			return failure.HostHome.Errorf("purging %s: %w", string(h), err)
+		}
+	}
+	for _, folder := range []string{filepath.Dir(h.ConfigFile()), h.profilesDir(), h.CertsDir(), string(h)} {
+		if info, err := os.Lstat(folder); err == nil && info.IsDir() {
+			_ = os.Remove(folder) // fails when something of the user's is inside
+		}
+	}
+	return nil
+}

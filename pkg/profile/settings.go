@@ -1,0 +1,211 @@
+package profile
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/hex"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+// ContainerRuntime is the runtime inside every node.
+const ContainerRuntime = "containerd"
+
+// Settings are the choices that a user made. A nil field was not given.
+type Settings struct {
+	Driver, BaseImage, KubernetesVersion, NativeRoot, Namespace, DNSDomain, CNI *string
+
+	CPUs, Memory        *Limit
+	Subnet, ServiceCIDR *netip.Prefix
+	// APIServerPort is the port at the node's address.
+	APIServerPort                    *int
+	Offline, EmbedCerts, KeepContext *bool
+	Wait, APIServerNames             *[]string
+	APIServerIPs                     *[]netip.Addr
+	FeatureGates                     *map[string]bool
+
+	// ExtraOptions replace earlier options with the same component and key, and keep the others.
+	ExtraOptions *[]ExtraOption
+	// DropExtraOptions names earlier options to forget, and ClearExtraOptions forgets them all.
+	DropExtraOptions  []ExtraOption
+	ClearExtraOptions bool
+}
+
+// Over returns these settings, with the fallback's wherever they give none.
+func (s Settings) Over(fallback Settings) Settings {
+	merged := Settings{
+		Driver:            cmp.Or(s.Driver, fallback.Driver),
+		BaseImage:         cmp.Or(s.BaseImage, fallback.BaseImage),
+		KubernetesVersion: cmp.Or(s.KubernetesVersion, fallback.KubernetesVersion),
+		NativeRoot:        cmp.Or(s.NativeRoot, fallback.NativeRoot),
+		Namespace:         cmp.Or(s.Namespace, fallback.Namespace),
+		DNSDomain:         cmp.Or(s.DNSDomain, fallback.DNSDomain),
+		CNI:               cmp.Or(s.CNI, fallback.CNI),
+		CPUs:              cmp.Or(s.CPUs, fallback.CPUs),
+		Memory:            cmp.Or(s.Memory, fallback.Memory),
+		Subnet:            cmp.Or(s.Subnet, fallback.Subnet),
+		ServiceCIDR:       cmp.Or(s.ServiceCIDR, fallback.ServiceCIDR),
+		APIServerPort:     cmp.Or(s.APIServerPort, fallback.APIServerPort),
+		Offline:           cmp.Or(s.Offline, fallback.Offline),
+		EmbedCerts:        cmp.Or(s.EmbedCerts, fallback.EmbedCerts),
+		KeepContext:       cmp.Or(s.KeepContext, fallback.KeepContext),
+		Wait:              cmp.Or(s.Wait, fallback.Wait),
+		APIServerNames:    cmp.Or(s.APIServerNames, fallback.APIServerNames),
+		APIServerIPs:      cmp.Or(s.APIServerIPs, fallback.APIServerIPs),
+		FeatureGates:      cmp.Or(s.FeatureGates, fallback.FeatureGates),
+		DropExtraOptions:  slices.Concat(fallback.DropExtraOptions, s.DropExtraOptions),
+		ClearExtraOptions: s.ClearExtraOptions || fallback.ClearExtraOptions,
+	}
+	if s.ExtraOptions != nil || fallback.ExtraOptions != nil {
+		merged.ExtraOptions = new(s.optionsOver(fallback.optionsOver(nil)))
+	}
+	return merged
+}
+
+// New returns a fresh profile. What depends on the host or the node image is left for the caller.
+func New(name string, s Settings) (*Profile, error) {
+	if err := ValidateName(name); err != nil {
+		return nil, err
+	}
+	var id [4]byte
+	_, _ = rand.Read(id[:]) // never fails
+	p := &Profile{
+		FormatVersion: FormatVersion,
+		Name:          name,
+		ID:            hex.EncodeToString(id[:]),
+		Wait:          []string{"apiserver", "system_pods"},
+		KubernetesConfig: KubernetesConfig{
+			ContainerRuntime: ContainerRuntime,
+			Namespace:        "default",
+			DNSDomain:        "cluster.local",
+			ServiceCIDR:      netip.MustParsePrefix("10.96.0.0/12"),
+			PodCIDR:          netip.MustParsePrefix("10.244.0.0/16"),
+			CNI:              CNIAuto,
+		},
+		Nodes: []Node{{Name: name, Machine: name, Port: 8443, ContainerRuntime: ContainerRuntime, ControlPlane: true, Worker: true}},
+	}
+	if err := p.apply(s); err != nil {
+		return nil, err
+	}
+	p.Nodes[0].PodCIDR = netip.PrefixFrom(p.KubernetesConfig.PodCIDR.Addr(), nodePodBits)
+	if err := p.checkRanges(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// With returns a copy with the settings applied, or refuses those that were fixed at creation.
+func (p *Profile) With(s Settings) (*Profile, error) {
+	changed := p.clone()
+	if err := changed.apply(s); err != nil {
+		return nil, err
+	}
+	if err := p.checkVersion(s.KubernetesVersion); err != nil {
+		return nil, err
+	}
+	if err := p.checkFixed(changed); err != nil {
+		return nil, err
+	}
+	if err := changed.checkRanges(); err != nil {
+		return nil, err
+	}
+	return changed, nil
+}
+
+func (p *Profile) clone() *Profile {
+	c := *p
+	c.Wait, c.Nodes = slices.Clone(p.Wait), slices.Clone(p.Nodes)
+	k := &c.KubernetesConfig
+	k.APIServerNames, k.APIServerIPs = slices.Clone(k.APIServerNames), slices.Clone(k.APIServerIPs)
+	k.FeatureGates, k.ExtraOptions = maps.Clone(k.FeatureGates), slices.Clone(k.ExtraOptions)
+	return &c
+}
+
+func (p *Profile) apply(s Settings) error {
+	k := &p.KubernetesConfig
+	assign(&p.Driver, s.Driver)
+	assign(&p.BaseImage, s.BaseImage)
+	assign(&p.NativeRoot, s.NativeRoot)
+	assign(&p.CPUs, s.CPUs)
+	assign(&p.Memory, s.Memory)
+	assign(&p.Subnet, s.Subnet)
+	assign(&p.Offline, s.Offline)
+	assign(&p.EmbedCerts, s.EmbedCerts)
+	assign(&p.KeepContext, s.KeepContext)
+	assign(&p.Wait, s.Wait)
+	assign(&p.Nodes[0].Port, s.APIServerPort)
+	assign(&k.Namespace, s.Namespace)
+	assign(&k.DNSDomain, s.DNSDomain)
+	assign(&k.CNI, s.CNI)
+	assign(&k.ServiceCIDR, s.ServiceCIDR)
+	assign(&k.APIServerNames, s.APIServerNames)
+	assign(&k.APIServerIPs, s.APIServerIPs)
+	assign(&k.FeatureGates, s.FeatureGates)
+
+	options := s.optionsOver(k.ExtraOptions)
+	k.ExtraOptions = nil
+	for _, option := range options {
+		if option.Component != Kubeadm {
+			k.ExtraOptions = append(k.ExtraOptions, option)
+			continue
+		}
+		var err error
+		if k.PodCIDR, err = podRangeOf(option); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func assign[T any](field, given *T) {
+	if given != nil {
+		*field = *given
+	}
+}
+
+func (p *Profile) checkVersion(asked *string) error {
+	saved := p.KubernetesConfig.KubernetesVersion
+	if asked == nil || saved == "" {
+		return nil
+	}
+	wanted := "v" + strings.TrimPrefix(*asked, "v")
+	if wanted == saved || strings.HasPrefix(saved, wanted+".") {
+		return nil
+	}
+	return failure.VersionUnsupported.Errorf("profile %q runs Kubernetes %s, which cannot be changed to %s", p.Name, saved, wanted).
+		WithAdvice("%s", p.adviceToRecreate("--kubernetes-version"))
+}
+
+func (p *Profile) checkFixed(changed *Profile) error {
+	if p.Driver != "" && p.Driver != changed.Driver {
+		return failure.GuestDriverChanged.Errorf("profile %q uses the %s driver, which cannot be changed to %s", p.Name, p.Driver, changed.Driver).
+			WithAdvice("%s", p.adviceToRecreate("--driver"))
+	}
+	if p.Driver != "native" && p.Driver != "" {
+		// The variable is often set for a whole shell, and means nothing to other drivers.
+		changed.NativeRoot = p.NativeRoot
+	}
+	old, now := p.KubernetesConfig, changed.KubernetesConfig
+	for _, setting := range []struct{ name, saved, asked string }{
+		{"--base-image", p.BaseImage, changed.BaseImage},
+		{"--service-cluster-ip-range", old.ServiceCIDR.String(), now.ServiceCIDR.String()},
+		{"--extra-config=kubeadm." + podRangeKey, old.PodCIDR.String(), now.PodCIDR.String()},
+		{"--dns-domain", old.DNSDomain, now.DNSDomain},
+		{"--cni", old.CNI, now.CNI},
+		{"LOCALKUBE_NATIVE_ROOT", p.NativeRoot, changed.NativeRoot},
+	} {
+		if setting.saved != setting.asked {
+			return failure.GuestSettingFixed.Errorf("%s is fixed when a cluster is made: profile %q has %q, not %q", setting.name, p.Name, setting.saved, setting.asked).
+				WithAdvice("%s", p.adviceToRecreate(setting.name))
+		}
+	}
+	return nil
+}
+
+func (p *Profile) adviceToRecreate(setting string) string {
+	return "Leave out " + setting + " to keep this cluster, make a second one with `-p NAME`, or give up its data with `localkube delete -p " + p.Name + "`."
+}
