@@ -1,0 +1,58 @@
+VERSION ?= $(shell git describe --tags --match 'v*' --abbrev=0 2>/dev/null || echo v0.1.0)
+COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
+TEST_VERSIONS ?= 1.31 1.34 1.36
+# Passed to `go test` by the integration targets, as in TESTFLAGS='-run TestRepairs'.
+TESTFLAGS ?=
+
+export CGO_ENABLED = 0
+
+.PHONY: build run test lint vet cross unit integration test-versions soak bench-lifecycle test-tools test-image clean
+# Clusters that share two cores time out, so nothing here runs side by side.
+.NOTPARALLEL:
+
+build:
+	go build -ldflags '-X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o out/localkube ./cmd/localkube
+
+run: build
+	hack/run.sh
+
+test: test-tools lint vet cross unit integration
+
+lint:
+	hack/golangci-lint.sh run
+
+vet:
+	go vet -tags integration,soak ./...
+
+cross:
+	GOOS=linux go build ./...
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows GOARCH=amd64 go build ./...
+
+unit:
+	go test ./...
+
+integration: test-image
+	hack/integration.sh $(TESTFLAGS)
+
+test-versions: test-tools
+	for version in $(TEST_VERSIONS); do \
+		export LOCALKUBE_TEST_KUBERNETES_VERSION=$$version; \
+		hack/node-image.sh && hack/integration.sh -run '^TestWorkload$$' $(TESTFLAGS) || exit; \
+	done
+
+soak: test-image
+	hack/integration.sh -tags integration,soak -timeout 4h -run '^TestSoak' $(TESTFLAGS)
+
+bench-lifecycle: test-image
+	hack/integration.sh -run '^$$' -bench '^BenchmarkLifecycle$$' -benchtime 11x $(TESTFLAGS)
+
+test-tools: build
+	hack/install-packages.sh test
+	go build -o out/seal ./test/seal
+
+test-image: test-tools
+	hack/node-image.sh
+
+clean:
+	rm -rf out
