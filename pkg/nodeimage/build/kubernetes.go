@@ -1,0 +1,109 @@
+package build
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+const (
+	oldestKubernetes = "v1.31"
+	// defaultCompiled is built when no version is asked for and conda-forge offers none.
+	defaultCompiled = "v1.36.1"
+)
+
+func nodePrograms() []string { return []string{"kubeadm", "kubectl", "kubelet"} }
+
+func kubernetesPrograms() []string {
+	return append(nodePrograms(), "kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler")
+}
+
+// kubernetes is one release's programs.
+type kubernetes struct {
+	version  string
+	programs part
+}
+
+// kubernetesSource is a release and the way to get it, chosen before anything slow begins.
+type kubernetesSource struct {
+	version, origin string
+	obtain          func(context.Context) (part, error)
+}
+
+func (b *builder) chooseKubernetes(ctx context.Context, options Options) (kubernetesSource, error) {
+	asked := options.KubernetesVersion
+	if asked != "" {
+		if err := checkSupported(asked); err != nil {
+			return kubernetesSource{}, err
+		}
+	}
+	if options.From != "" {
+		return folderSource(ctx, options.From, asked)
+	}
+	if isExact(asked) {
+		if b.cache.has(condaJob(ctx, asked)) {
+			return b.condaSource(asked), nil
+		}
+		if b.cache.has(b.moduleJob(ctx, asked)) {
+			return b.moduleSource(asked), nil
+		}
+	}
+	if installed("micromamba") {
+		offered, err := b.cache.releases(ctx, "conda-forge", condaReleases)
+		if ctx.Err() != nil {
+			return kubernetesSource{}, ctx.Err()
+		}
+		if err != nil {
+			b.report.Warn("Cannot search conda-forge, so Kubernetes is compiled instead: %v", err)
+		}
+		if found, ok := newestMatch(offered, asked); ok {
+			return b.condaSource(found), nil
+		}
+	}
+	found, err := b.moduleRelease(ctx, asked)
+	return b.moduleSource(found), err
+}
+
+func checkSupported(release string) error {
+	parsed, err := version.ParseGeneric(release)
+	if err != nil || release[0] != 'v' {
+		return failure.Usage.Errorf("%q is not a Kubernetes version", release).WithAdvice("Write it like v1.34.3 or v1.34.")
+	}
+	if !parsed.AtLeast(version.MustParseGeneric(oldestKubernetes)) {
+		return failure.VersionUnsupported.Errorf("localkube does not support Kubernetes %s", release).
+			WithAdvice("Use %s or later.", oldestKubernetes)
+	}
+	return nil
+}
+
+func isExact(asked string) bool {
+	_, err := version.ParseSemantic(asked)
+	return err == nil
+}
+
+// matches reports whether a release is the one asked for, or of the line asked for.
+func matches(release, asked string) bool {
+	parsed, err := version.ParseSemantic(release)
+	return err == nil && (asked == "" || asked == release || asked == fmt.Sprintf("v%d.%d", parsed.Major(), parsed.Minor()))
+}
+
+// newestMatch picks a pre-release only when it is asked for by name.
+func newestMatch(releases []string, asked string) (string, bool) {
+	var newest *version.Version
+	for _, release := range releases {
+		if !matches(release, asked) || checkSupported(release) != nil {
+			continue
+		}
+		parsed := version.MustParseSemantic(release)
+		if (parsed.PreRelease() == "" || release == asked) && (newest == nil || newest.LessThan(parsed)) {
+			newest = parsed
+		}
+	}
+	if newest == nil {
+		return "", false
+	}
+	return "v" + newest.String(), true
+}
