@@ -1,0 +1,92 @@
+package nodeimage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+const (
+	versionFile    = "/kind/version"
+	entrypointFile = "/usr/local/bin/entrypoint"
+)
+
+// imageFiles is the file system of an image, wherever the image is.
+type imageFiles interface {
+	// read hands over a regular file, following links. Anything else is fs.ErrNotExist.
+	read(ctx context.Context, path string, use func(io.Reader) error) error
+}
+
+func notANodeImage(label, format string, args ...any) error {
+	return failure.HostNodeImage.Errorf("%s is not a usable node image: %s", label, fmt.Sprintf(format, args...)).
+		WithAdvice("Use a %s image, one derived from it, or one made by `localkube node-image build`.", publishedRepository)
+}
+
+func checkConfig(want expectation, system, architecture string, entrypoint []string) error {
+	if system != "linux" || architecture != want.architecture {
+		return wrongPlatform(want, system+"/"+architecture)
+	}
+	if len(entrypoint) == 0 {
+		return notANodeImage(want.label, "it has no entrypoint")
+	}
+	return nil
+}
+
+func wrongPlatform(want expectation, platforms ...string) error {
+	return failure.HostNodeImage.Errorf("%s is for %s, but nodes here run on linux/%s", want.label, strings.Join(platforms, ", "), want.architecture).
+		WithAdvice("Use an image for linux/%s.", want.architecture)
+}
+
+// checkFiles returns the image's Kubernetes version, if it has what a node cannot boot without.
+func checkFiles(ctx context.Context, want expectation, files imageFiles) (string, error) {
+	var content []byte
+	err := files.read(ctx, versionFile, func(file io.Reader) (err error) {
+		content, err = io.ReadAll(io.LimitReader(file, 2*longestVersion))
+		return err
+	})
+	if err != nil {
+		return "", orLacks(err, want.label, versionFile)
+	}
+	version := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+	if version = "v" + strings.TrimPrefix(version, "v"); !isExact(version) {
+		return "", notANodeImage(want.label, "%s holds %q, which is not a Kubernetes version", versionFile, content)
+	}
+	exists := func(io.Reader) error { return nil }
+	if err := files.read(ctx, entrypointFile, exists); err != nil {
+		return "", orLacks(err, want.label, entrypointFile)
+	}
+	if err := readProgram(ctx, files, "kubeadm", exists); err != nil {
+		return "", orLacks(err, want.label, "kubeadm")
+	}
+	return version, checkVersion(want, version)
+}
+
+func orLacks(err error, label, file string) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return notANodeImage(label, "it has no %s", file)
+	}
+	return err
+}
+
+func checkVersion(want expectation, actual string) error {
+	if !satisfies(actual, want.version) {
+		return failure.Usage.Errorf("%s holds Kubernetes %s, but %s was asked for", want.label, actual, want.version).
+			WithAdvice("Leave out --kubernetes-version, or use an image of %s.", want.version)
+	}
+	return checkSupported(actual)
+}
+
+// readProgram looks for a program where a node's PATH would find it.
+func readProgram(ctx context.Context, files imageFiles, program string, use func(io.Reader) error) (err error) {
+	for _, dir := range []string{"/usr/bin/", "/usr/local/bin/", "/usr/local/sbin/", "/usr/sbin/", "/bin/", "/sbin/"} {
+		if err = files.read(ctx, dir+program, use); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return err
+}

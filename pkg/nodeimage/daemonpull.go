@@ -1,0 +1,170 @@
+package nodeimage
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/creack/pty"
+
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/progress"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+var (
+	sizePattern      = regexp.MustCompile(`^([0-9.]+) ?([kMGT]?)B$`)
+	escapePattern    = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
+	layerLinePattern = regexp.MustCompile(`^([0-9a-f]{12}): (Downloading|Download complete|Pull complete)(?:.*?([0-9.]+ ?[kMGT]?B)/([0-9.]+ ?[kMGT]?B))?`)
+
+	errDaemonUnanswered = errors.New("the daemon got no answer")
+)
+
+// pullThrough has the daemon pull, so that its mirrors, proxy and logins apply.
+func (s *Store) pullThrough(ctx context.Context, daemon *Daemon, ref reference, report progress.Reporter) error {
+	report.Step(progress.PullImage, "Pulling node image %s", ref.name())
+	screen, terminal, err := openTerminal()
+	if err != nil {
+		return failure.Download.Wrap(err)
+	}
+	defer func() { _ = screen.Close() }()
+
+	watched, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	shown := pullDisplay{meter: meter{report: report, artifact: ref.name()}, layers: map[string]layerProgress{}}
+	followed := make(chan struct{})
+	go func() {
+		defer close(followed)
+		shown.follow(screen, s.patience, cancel)
+	}()
+	err = daemon.run(watched, runner.Command{Args: []string{"pull", ref.String()}, Stdout: terminal})
+	_ = terminal.Close()
+	select {
+	case <-followed:
+	case <-watched.Done():
+	}
+	if err != nil {
+		err = cmp.Or(context.Cause(watched), err)
+		return s.pullFailure(ctx, ref, daemonProblem(err), err)
+	}
+	if watched.Err() == nil {
+		shown.meter.finish()
+	}
+	return nil
+}
+
+// openTerminal returns both ends of a terminal, because `docker pull` tells only a terminal how
+// many bytes it has. Where there is none, as on Windows, progress goes layer by layer.
+func openTerminal() (screen, terminal *os.File, err error) {
+	if screen, terminal, err = pty.Open(); err != nil {
+		return os.Pipe()
+	}
+	_ = pty.Setsize(terminal, &pty.Winsize{Rows: 50, Cols: 200})
+	return screen, terminal, nil
+}
+
+// pullDisplay turns what `docker pull` prints into progress events.
+type pullDisplay struct {
+	meter  meter
+	layers map[string]layerProgress
+}
+
+type layerProgress struct{ done, total int64 }
+
+func (p *pullDisplay) follow(screen io.Reader, limits patience, giveUp context.CancelCauseFunc) {
+	contact := time.AfterFunc(limits.daemonContact, func() {
+		giveUp(fmt.Errorf("%w within %s", errDaemonUnanswered, limits.daemonContact))
+	})
+	defer contact.Stop()
+	stall := time.AfterFunc(math.MaxInt64, func() {
+		giveUp(fmt.Errorf("the daemon made no progress for %s", limits.daemonStall))
+	})
+	defer stall.Stop()
+
+	lines := bufio.NewScanner(screen)
+	lines.Split(scanScreenLines)
+	for lines.Scan() {
+		contact.Stop()
+		p.show(escapePattern.ReplaceAllString(lines.Text(), ""))
+		// Without byte counts, silence is what a long download looks like.
+		if len(p.layers) > 0 {
+			stall.Reset(limits.daemonStall)
+		}
+	}
+	_, _ = io.Copy(io.Discard, screen)
+}
+
+func (p *pullDisplay) show(line string) {
+	match := layerLinePattern.FindStringSubmatch(strings.TrimSpace(line))
+	if match == nil {
+		return
+	}
+	id, status := match[1], match[2]
+	layer, counted := p.layers[id]
+	switch {
+	case status == "Downloading":
+		layer = layerProgress{parseSize(match[3]), parseSize(match[4])}
+	case counted:
+		layer.done = layer.total
+	case status == "Pull complete" && len(p.layers) == 0:
+		p.meter.report.Info("Pulled layer %s", id)
+		return
+	default:
+		return
+	}
+	p.layers[id] = layer
+	var sum layerProgress
+	for _, layer := range p.layers {
+		sum.done += layer.done
+		sum.total += layer.total
+	}
+	p.meter.total = sum.total
+	p.meter.set(sum.done)
+}
+
+// scanScreenLines also ends a line at a carriage return, with which a progress bar is redrawn.
+func scanScreenLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if end := bytes.IndexAny(data, "\r\n"); end >= 0 {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
+// parseSize reads a size as Docker prints it, such as 12.3MB. Anything else is 0.
+func parseSize(text string) int64 {
+	match := sizePattern.FindStringSubmatch(text)
+	if match == nil {
+		return 0
+	}
+	number, err := strconv.ParseFloat(match[1], 64)
+	if match[2] != "" {
+		number *= math.Pow(1000, float64(strings.Index("kMGT", match[2])+1))
+	}
+	if err != nil || number > 1<<50 {
+		return 0
+	}
+	return int64(math.Round(number))
+}
+
+func daemonProblem(err error) pullProblem {
+	switch {
+	case errors.Is(err, errDaemonUnanswered),
+		said(err, "dial tcp", "dial udp", "no such host", "network is unreachable", "client.timeout", "tls handshake timeout", "deadline exceeded", "proxyconnect"):
+		return noRegistry
+	case said(err, "unauthorized", "denied", "no basic auth credentials", "authorization failed", "forbidden"):
+		return accessDenied
+	case said(err, "manifest unknown", "not found", "name unknown", "no matching manifest"):
+		return noSuchImage
+	}
+	return brokenDownload
+}

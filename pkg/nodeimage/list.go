@@ -1,0 +1,191 @@
+package nodeimage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+// Location is where a cached image is kept.
+type Location string
+
+// The places that keep images.
+const (
+	InStore  Location = "cache"
+	InDaemon Location = "docker"
+)
+
+// Cached is an image that a cluster can start from with no network.
+type Cached struct {
+	Name      string
+	Reference string
+	// ID is the image's ID in its location.
+	ID                string
+	KubernetesVersion string
+	Size              int64
+	Location          Location
+	// Custom marks an image that only --base-image chooses.
+	Custom bool
+
+	record record    // in the store
+	row    daemonRow // in a daemon
+}
+
+// List returns the cached images in the order that start prefers them. The daemon may be nil.
+func (s *Store) List(ctx context.Context, daemon *Daemon) ([]Cached, error) {
+	if daemon == nil {
+		return s.cached(nil)
+	}
+	rows, err := daemon.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.cached(rows)
+}
+
+func (s *Store) cached(rows []daemonRow) ([]Cached, error) {
+	records, err := s.records()
+	if err != nil {
+		return nil, err
+	}
+	var images []Cached
+	for _, r := range records {
+		images = append(images, Cached{
+			Name: r.Name, Reference: r.image().Reference, ID: r.id(), KubernetesVersion: r.KubernetesVersion,
+			Size: r.size(), Location: InStore, Custom: r.Custom, record: r,
+		})
+	}
+	for _, row := range rows {
+		image, isNodeImage, err := s.describe(row)
+		if err != nil {
+			return nil, err
+		}
+		listed := slices.ContainsFunc(images, func(other Cached) bool {
+			return other.Location == InDaemon && other.ID == image.ID && other.Name == image.Name
+		})
+		if isNodeImage && !listed {
+			images = append(images, image)
+		}
+	}
+	slices.SortStableFunc(images, func(a, b Cached) int {
+		return cmp.Or(compareVersions(b.KubernetesVersion, a.KubernetesVersion), a.rank()-b.rank())
+	})
+	return images, nil
+}
+
+// rank orders images of one version: what the user built or imported is meant to be used, and a
+// pulled image that the daemon has too need not be loaded.
+func (c Cached) rank() int {
+	switch {
+	case c.Location == InDaemon:
+		return 1
+	case c.record.RegistryDigest != "":
+		return 2
+	}
+	return 0
+}
+
+// describe recognises a node image among a daemon's images, without looking inside it.
+func (s *Store) describe(row daemonRow) (image Cached, isNodeImage bool, err error) {
+	image = Cached{Name: cmp.Or(row.name(), ShortID(row.id)), Reference: row.id, ID: row.id, Size: row.size, Location: InDaemon, row: row}
+	if version, known := s.published.versionOf(row.digest); known && row.repository == s.published.repository {
+		image.Name, image.KubernetesVersion = row.repository+":"+version, version
+	} else if (row.repository == s.published.repository || row.repository == builtRepository) && isRelease(row.tag) {
+		image.KubernetesVersion = row.tag
+	} else if row.repository == builtRepository {
+		return Cached{}, false, nil // the copy of an image in the store
+	} else if image.KubernetesVersion, image.Custom, err = s.inspectedVersion(row.id); !image.Custom {
+		return Cached{}, false, err
+	}
+	if row.digest != "" {
+		image.Reference = image.Name + "@" + row.digest
+	}
+	return image, checkSupported(image.KubernetesVersion) == nil, nil
+}
+
+// Select returns the images that a name, an ID or a version picks out.
+func Select(images []Cached, selector string) ([]Cached, error) {
+	ref, refErr := parseReference(selector)
+	version, _ := NormalizeVersion(selector)
+	picked := slices.DeleteFunc(slices.Clone(images), func(image Cached) bool {
+		byName := refErr == nil && ref.names(image.Name, image.registryDigest())
+		// A user's own image in the daemon is theirs: a version alone does not reach it.
+		byVersion := version != "" && satisfies(image.KubernetesVersion, version) && (image.Location == InStore || !image.Custom)
+		return !byName && !byVersion && !abbreviates(selector, image.ID)
+	})
+	if len(picked) == 0 {
+		return nil, failure.Usage.Errorf("no cached node image has the name, ID or version %.300q", selector).
+			WithAdvice("Run `localkube node-image list` to see them.")
+	}
+	return picked, nil
+}
+
+func (c Cached) registryDigest() string { return cmp.Or(c.record.RegistryDigest, c.row.digest) }
+
+// Is reports whether this is the image that a profile saved.
+func (c Cached) Is(saved Image) bool {
+	if c.Location == InStore {
+		return saved.ID == c.ID
+	}
+	return saved.Reference == c.ID || c.row.digest != "" && strings.HasSuffix(saved.Reference, "@"+c.row.digest)
+}
+
+// Remove deletes an image, and its copy in the daemon if there is one. The daemon may be nil.
+func (s *Store) Remove(ctx context.Context, image Cached, daemon *Daemon) error {
+	if image.Location == InDaemon {
+		return daemon.remove(ctx, image.row.references()...)
+	}
+	unlock, err := s.lockContents(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := os.Remove(s.recordPath(image.record)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return cacheFailure(err)
+	}
+	if err := s.collectGarbage(); err != nil {
+		return err
+	}
+	if _, underAnotherName, err := s.findID(image.ID); err != nil || underAnotherName || daemon == nil {
+		return err
+	}
+	// A container that still uses the copy keeps it.
+	if err := daemon.remove(ctx, image.record.daemonTag()); !said(err, "conflict", "in use") {
+		return err
+	}
+	return nil
+}
+
+// references returns each name under which the daemon holds the image of this row.
+func (r daemonRow) references() []string {
+	var references []string
+	if r.tag != "" {
+		references = append(references, r.name())
+	}
+	if r.digest != "" {
+		references = append(references, r.repository+"@"+r.digest)
+	}
+	if len(references) == 0 {
+		return []string{r.id}
+	}
+	return references
+}
+
+func (d *Daemon) remove(ctx context.Context, references ...string) error {
+	for _, ref := range references {
+		_, err := d.output(ctx, "image", "rm", ref)
+		if said(err, "conflict", "in use") {
+			return failure.HostNodeImage.Errorf("%s still needs %s: %w", d.Program, ref, err).WithAdvice("Remove the container that uses it first.")
+		}
+		if err != nil && !said(err, "no such image", "image not known") {
+			return failure.DockerUnhealthy.Wrap(err)
+		}
+	}
+	return nil
+}

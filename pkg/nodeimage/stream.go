@@ -1,0 +1,149 @@
+package nodeimage
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+)
+
+const copyBufferSize = 256 << 10
+
+var errWrongDigest = errors.New("the content does not match its digest")
+
+func digestOf(data []byte) v1.Hash {
+	sum := sha256.Sum256(data)
+	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}
+}
+
+// copyUntilDone is io.Copy that gives up when the context ends.
+func copyUntilDone(ctx context.Context, to io.Writer, from io.Reader) (int64, error) {
+	return io.Copy(to, cancellableReader(func(p []byte) (int, error) {
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		return from.Read(p)
+	}))
+}
+
+type cancellableReader func([]byte) (int, error)
+
+func (r cancellableReader) Read(p []byte) (int, error) { return r(p) }
+
+func copyVerified(ctx context.Context, to io.Writer, from io.Reader, want v1.Hash) (int64, error) {
+	hasher := sha256.New()
+	size, err := copyUntilDone(ctx, io.MultiWriter(to, hasher), from)
+	if err != nil {
+		return size, err
+	}
+	if got := hex.EncodeToString(hasher.Sum(nil)); got != want.Hex {
+		return size, fmt.Errorf("%w: expected %s, got sha256:%s", errWrongDigest, want, got)
+	}
+	return size, nil
+}
+
+func verifyFile(ctx context.Context, path string, want v1.Hash) (size int64, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = file.Close() }()
+	return copyVerified(ctx, io.Discard, file, want)
+}
+
+type compression int
+
+const (
+	uncompressed compression = iota
+	gzipped
+	zstandard
+	bzipped
+)
+
+// magicLength is how much of a stream compressionOf needs.
+const magicLength = 10
+
+func compressionOf(head []byte) compression {
+	switch {
+	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
+		return gzipped
+	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+		return zstandard
+	case len(head) >= magicLength && string(head[:3]) == "BZh" && string(head[4:magicLength]) == "1AY&SY":
+		return bzipped
+	}
+	return uncompressed
+}
+
+// decompress goes by content, because file names and media types are often wrong.
+func decompress(raw io.Reader) (io.ReadCloser, error) {
+	buffered := bufio.NewReaderSize(raw, copyBufferSize)
+	head, err := buffered.Peek(magicLength)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	switch compressionOf(head) {
+	case gzipped:
+		return gzip.NewReader(buffered)
+	case zstandard:
+		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, err
+		}
+		return decoder.IOReadCloser(), nil
+	case bzipped:
+		return io.NopCloser(bzip2.NewReader(buffered)), nil
+	default:
+		return io.NopCloser(buffered), nil
+	}
+}
+
+// pipe streams what one function writes to another. It reports the error of whichever failed
+// first, because the other's is then only a consequence.
+func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
+	reader, writer := io.Pipe()
+	produced := make(chan error, 1)
+	go func() {
+		err := produce(writer)
+		produced <- err
+		writer.CloseWithError(err)
+	}()
+	err := consume(reader)
+	select {
+	case produceErr := <-produced:
+		if produceErr != nil {
+			return produceErr
+		}
+	default:
+		_ = reader.Close()
+		<-produced
+	}
+	return err
+}
+
+// replaceFile gives a file its content all at once or not at all.
+func replaceFile(path string, mode os.FileMode, write func(io.Writer) error) error {
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	if err = write(file); err == nil {
+		err = errors.Join(file.Chmod(mode), file.Sync())
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
