@@ -16,6 +16,8 @@ type Profile struct {
 	Name          string
 	// ID marks what this cluster made, so that nothing else is ever mistaken for it.
 	ID string
+	// Deleting is set once a delete has begun, so that a half-removed cluster is never started.
+	Deleting bool `json:",omitempty"`
 
 	Driver string
 	// NativeRoot is the host folder in which the native driver keeps images and nodes.

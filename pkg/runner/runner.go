@@ -94,3 +94,12 @@ func summarize(args []string) string {
 	}
 	return line
 }
+
+// Rename makes a failure name the command that the caller asked for, not the one that carried it.
+func Rename(err error, args []string) error {
+	var exit *ExitError
+	if errors.As(err, &exit) {
+		exit.Args = args
+	}
+	return err
+}

@@ -1,0 +1,32 @@
+fingerprint=$1
+. /kind/localkube/node.env
+unset HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy
+state=/var/lib/localkube
+kubectl() { command kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir /run/localkube/kubectl "$@"; }
+
+rm -f /kind/localkube/attended
+if ! systemctl start localkube-order 2>/dev/null; then
+	journalctl --boot --unit localkube-network --unit localkube-order --lines 15 --output cat >&2
+	exit 1
+fi
+
+# These phases need the Node object, which kubelet makes only now.
+if [ -e "$state/node-pending" ]; then
+	kubeadm init phase mark-control-plane --config /kind/kubeadm.conf >/dev/null
+	kubeadm init phase upload-config kubelet --config /kind/kubeadm.conf >/dev/null
+	rm "$state/node-pending"
+fi
+
+if [ -e "$state/cni.yaml" ]; then
+	if [ ! -e "$state/cni-applied" ]; then kubectl apply --server-side --force-conflicts -f "$state/cni.yaml" >/dev/null; fi
+	mv "$state/cni.yaml" "$state/cni-applied"
+fi
+
+# After a kill, the old address stays an endpoint of the kubernetes Service until its lease runs out.
+if [ -e "$state/address" ] && [ "$(cat "$state/address")" != "$CONTROL_PLANE_IP" ]; then
+	until [ "$(kubectl get endpointslice kubernetes -o 'jsonpath={.endpoints[*].addresses[*]}')" = "$CONTROL_PLANE_IP" ]; do
+		sleep 0.5
+	done
+fi
+echo "$CONTROL_PLANE_IP" >"$state/address"
+echo "$fingerprint" >"$state/running-config"

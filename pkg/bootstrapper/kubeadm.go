@@ -1,0 +1,150 @@
+package bootstrapper
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/localkube/localkube/pkg/cruntime"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+const kubeadmAPI = "kubeadm.k8s.io/v1beta4"
+
+// Validate refuses settings that could not reach their component intact.
+func Validate(p *profile.Profile) error {
+	for _, option := range p.KubernetesConfig.ExtraOptions {
+		// kubeadm joins kubelet's flags into one variable, which systemd splits again.
+		unsafe := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'\\`$", r) }
+		if option.Component == profile.Kubelet && strings.ContainsFunc(option.Value, unsafe) {
+			return failure.Usage.Errorf("--extra-config=%s: kubeadm cannot pass spaces, quotes, backslashes or $ to kubelet", option).
+				WithAdvice("Write the value without them.")
+		}
+	}
+	_, err := kubeProxyConfig(p.KubernetesConfig)
+	return err
+}
+
+// kubeadmFiles returns kubeadm's configuration and the patches that it names.
+func kubeadmFiles(p *profile.Profile, node profile.Node) ([]runner.File, error) {
+	proxy, err := kubeProxyConfig(p.KubernetesConfig)
+	if err != nil {
+		return nil, err
+	}
+	var documents [][]byte
+	for _, document := range []any{initConfig(p, node), clusterConfig(p), kubeletConfig(p.KubernetesConfig), json.RawMessage(proxy)} {
+		encoded, err := yaml.Marshal(document)
+		if err != nil {
+			return nil, fmt.Errorf("writing kubeadm's configuration: %w", err)
+		}
+		documents = append(documents, encoded)
+	}
+	return append(patches(node), runner.File{Path: kubeadmConfig, Mode: 0o600, Data: bytes.Join(documents, []byte("---\n"))}), nil
+}
+
+func initConfig(p *profile.Profile, node profile.Node) initConfiguration {
+	return initConfiguration{
+		typeMeta:         typeMeta{kubeadmAPI, "InitConfiguration"},
+		LocalAPIEndpoint: apiEndpoint{AdvertiseAddress: node.IP.String(), BindPort: node.Port},
+		Patches:          patchSource{Directory: patchDir},
+		NodeRegistration: nodeRegistration{
+			Name:      node.Name,
+			CRISocket: cruntime.Socket,
+			// Flags, because kubeadm shares the configuration file with every node that joins.
+			KubeletExtraArgs: arguments(p.KubernetesConfig, profile.Kubelet,
+				argument{"node-ip", node.IP.String()},
+				argument{"tls-cert-file", kubeletServing.certPath()},
+				argument{"tls-private-key-file", kubeletServing.keyPath()},
+			),
+		},
+	}
+}
+
+func clusterConfig(p *profile.Profile) clusterConfiguration {
+	k := p.KubernetesConfig
+	withGates := func(of profile.Component, ours ...argument) []argument {
+		if gates := featureGates(k.FeatureGates); gates != "" {
+			ours = append(ours, argument{"feature-gates", gates})
+		}
+		return arguments(k, of, ours...)
+	}
+	// There is one control plane, and after a kill its old lease would block it for 15 s.
+	soleLeader := argument{"leader-elect", "false"}
+	return clusterConfiguration{
+		typeMeta:             typeMeta{kubeadmAPI, "ClusterConfiguration"},
+		ClusterName:          p.Name,
+		KubernetesVersion:    k.KubernetesVersion,
+		ControlPlaneEndpoint: fmt.Sprintf("%s:%d", controlPlaneName, p.ControlPlane().Port),
+		// RSA keys take seconds to make, and every boot makes new certificates.
+		EncryptionAlgorithm: "ECDSA-P256",
+		Networking:          networking{DNSDomain: k.DNSDomain, ServiceSubnet: k.ServiceCIDR.String(), PodSubnet: k.PodCIDR.String()},
+		Etcd:                etcd{Local: component{ExtraArgs: arguments(k, profile.Etcd)}},
+		APIServer: component{
+			CertSANs: apiServerNames(p),
+			// Without this, open watches hold up a stop for a minute.
+			ExtraArgs: withGates(profile.APIServer, argument{"shutdown-watch-termination-grace-period", "1s"}),
+		},
+		ControllerManager: component{ExtraArgs: withGates(profile.ControllerManager, soleLeader,
+			argument{"kube-api-qps", "500"}, argument{"kube-api-burst", "1000"},
+		)},
+		Scheduler: component{ExtraArgs: withGates(profile.Scheduler, soleLeader)},
+	}
+}
+
+func apiServerNames(p *profile.Profile) []string {
+	names := append([]string{"localhost", "127.0.0.1", p.APIHost}, p.KubernetesConfig.APIServerNames...)
+	for _, address := range p.KubernetesConfig.APIServerIPs {
+		names = append(names, address.String())
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func kubeletConfig(k profile.KubernetesConfig) kubeletConfiguration {
+	return kubeletConfiguration{
+		typeMeta:     typeMeta{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"},
+		CgroupDriver: "systemd",
+		CgroupRoot:   "/kubelet",
+		// Swap, the cgroup version and the disk are the user's machine's. Evicting pods
+		// or collecting images would free little, and loaded images cannot be pulled again.
+		FailSwapOn:                  false,
+		FailCgroupV1:                false,
+		ImageGCHighThresholdPercent: 100,
+		EvictionHard:                diskThresholds{NodeSpace: "0%", NodeInodes: "0%", ImageSpace: "0%"},
+		ResolvConf:                  "/etc/resolv.conf",
+		SerializeImagePulls:         false,
+		FeatureGates:                k.FeatureGates,
+	}
+}
+
+// arguments returns our flags for a component, with the user's in place of any of the same name.
+func arguments(k profile.KubernetesConfig, of profile.Component, ours ...argument) []argument {
+	var theirs []argument
+	for _, option := range k.ExtraOptions {
+		if option.Component != of {
+			continue
+		}
+		// Gates add up: a component merges the flags, and the later one wins.
+		if option.Key != "feature-gates" {
+			ours = slices.DeleteFunc(ours, func(a argument) bool { return a.Name == option.Key })
+		}
+		theirs = append(theirs, argument{option.Key, option.Value})
+	}
+	return append(ours, theirs...)
+}
+
+func featureGates(gates map[string]bool) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(gates)) {
+		pairs = append(pairs, fmt.Sprintf("%s=%t", name, gates[name]))
+	}
+	return strings.Join(pairs, ",")
+}

@@ -1,0 +1,64 @@
+package bootstrapper
+
+import (
+	"encoding/json"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+)
+
+// kubeProxyConfig returns kube-proxy's configuration as JSON. kube-proxy ignores flags once it has
+// a configuration file, so its --extra-config keys are paths in that file, such as ipvs.strictARP.
+func kubeProxyConfig(k profile.KubernetesConfig) ([]byte, error) {
+	config, err := json.Marshal(kubeProxyConfiguration{
+		typeMeta: typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"},
+		// The size of the connection table is the host's setting.
+		Conntrack: conntrack{MaxPerCore: 0},
+		// By default a new endpoint may wait a second for its rule.
+		IPTables:     proxySync{MinSyncPeriod: "50ms"},
+		FeatureGates: k.FeatureGates,
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, option := range k.ExtraOptions {
+		if option.Component != profile.KubeProxy {
+			continue
+		}
+		patch, err := fieldPatch(option.Key, option.Value)
+		if err == nil {
+			config, err = jsonpatch.MergePatch(config, patch)
+		}
+		if err != nil {
+			return nil, failure.Usage.Errorf("--extra-config=%s: %w", option, err)
+		}
+	}
+	return config, nil
+}
+
+// fieldPatch returns a merge patch that sets a dotted path. A value that is not JSON is a string.
+func fieldPatch(path, value string) (json.RawMessage, error) {
+	patch, err := json.RawMessage(value), error(nil)
+	if !json.Valid(patch) {
+		patch, err = json.Marshal(value)
+	}
+	fields := strings.Split(path, ".")
+	for i := len(fields) - 1; i >= 0 && err == nil; i-- {
+		patch, err = json.Marshal(map[string]json.RawMessage{camelCase(fields[i]): patch})
+	}
+	return patch, err
+}
+
+// camelCase lets a field be written like the flag it replaces: metrics-bind-address.
+func camelCase(field string) string {
+	words := strings.Split(field, "-")
+	for i, word := range words[1:] {
+		if word != "" {
+			words[i+1] = strings.ToUpper(word[:1]) + word[1:]
+		}
+	}
+	return strings.Join(words, "")
+}

@@ -1,0 +1,46 @@
+#!/bin/bash
+# Starts the control plane one part at a time, on every boot. A part that starts
+# before what it needs backs off for seconds, so waiting is also the quickest way up.
+set -euo pipefail
+. /kind/localkube/node.env
+unset {HTTP,HTTPS,NO}_PROXY {http,https,no}_proxy
+cd /etc/kubernetes
+
+release() {
+	for part; do
+		if [[ -e held/$part.yaml ]]; then mv "held/$part.yaml" manifests/; fi
+	done
+}
+
+# Opening the port costs no process, so curl runs only once there is a server to ask.
+await() {
+	local host=$1 port=$2 path=$3
+	shift 3
+	until { : <>"/dev/tcp/$host/$port"; } 2>/dev/null &&
+		curl --silent --fail --max-time 5 --output /dev/null "$@" "https://$host:$port$path"; do
+		sleep 0.1
+	done
+}
+
+mkdir -p held
+for part in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+	if [[ -e manifests/$part.yaml ]]; then mv "manifests/$part.yaml" held/; fi
+done
+
+echo "waiting for etcd"
+release etcd
+touch /run/localkube/kubelet-may-start
+systemctl start --no-block containerd kubelet
+await 127.0.0.1 2379 /health --cacert pki/etcd/ca.crt \
+	--cert pki/etcd/healthcheck-client.crt --key pki/etcd/healthcheck-client.key
+
+echo "waiting for the API server"
+release kube-apiserver
+await "$CONTROL_PLANE_IP" "$API_PORT" /readyz --cacert pki/ca.crt \
+	--cert pki/apiserver-kubelet-client.crt --key pki/apiserver-kubelet-client.key
+
+echo "applying base resources"
+/kind/localkube/base.sh
+
+# When this unit ends, localkube-gate lets kubelet's connection through.
+release kube-controller-manager kube-scheduler

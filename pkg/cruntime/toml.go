@@ -1,0 +1,43 @@
+package cruntime
+
+import (
+	"fmt"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// table is a TOML table of the image's making, of which we know only a few keys.
+type table = map[string]any
+
+// amend returns the image's containerd configuration with our settings in it. The rest,
+// such as the name of the pause image and the snapshotter, stays as the image has it.
+func amend(original []byte) ([]byte, error) {
+	config := table{}
+	if err := toml.Unmarshal(original, &config); err != nil {
+		return nil, fmt.Errorf("reading %s in the node: %w", configFile, err)
+	}
+	images := []string{"plugins", "io.containerd.grpc.v1.cri", "containerd"}
+	runtime := []string{"plugins", "io.containerd.grpc.v1.cri"}
+	if version, _ := config["version"].(int64); version >= 3 {
+		images = []string{"plugins", "io.containerd.cri.v1.images"}
+		runtime = []string{"plugins", "io.containerd.cri.v1.runtime"}
+	}
+	// An image whose layers were discarded cannot be exported.
+	subtable(config, images)["discard_unpacked_layers"] = false
+	// Lowering a score below containerd's own takes CAP_SYS_RESOURCE, which some hosts lack. Where they
+	// have it, containerd's score is already the lowest that any container asks for.
+	subtable(config, runtime)["restrict_oom_score_adj"] = true
+	return toml.Marshal(config)
+}
+
+func subtable(parent table, path []string) table {
+	for _, key := range path {
+		child, ok := parent[key].(table)
+		if !ok {
+			child = table{}
+			parent[key] = child
+		}
+		parent = child
+	}
+	return parent
+}

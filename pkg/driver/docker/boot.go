@@ -1,0 +1,156 @@
+package docker
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+var (
+	terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?!]*[a-zA-Z]|\r`)
+	bootFinished  = regexp.MustCompile(`Reached target .*Multi-User`)
+
+	fullPrivileges = []string{"--privileged"}
+	// reducedPrivileges come closest to --privileged where that is refused for want of CAP_SYS_RESOURCE.
+	reducedPrivileges = []string{
+		"--cap-add=ALL", "--cap-drop=SYS_RESOURCE", "--security-opt=systempaths=unconfined",
+		"--device-cgroup-rule=a *:* rwm", "--device=/dev/kmsg",
+	}
+)
+
+func (m *machine) Boot(ctx context.Context, spec driver.BootSpec) error {
+	privileges := fullPrivileges
+	if spec.Host.DataDir != "" && lacksSysResource() {
+		privileges = reducedPrivileges
+	}
+	err := settle(ctx, func() error { return m.start(ctx, spec, privileges, false) })
+	if said(err, "unable to apply caps") {
+		err = settle(ctx, func() error { return m.start(ctx, spec, reducedPrivileges, true) })
+	}
+	if said(err, "port is already allocated", "bind: address already in use", "ports are not available") {
+		return fmt.Errorf("%w: %w", driver.ErrPortTaken, err)
+	}
+	if err != nil {
+		return err
+	}
+	return m.Attach(ctx)
+}
+
+func lacksSysResource() bool {
+	status, err := os.ReadFile("/proc/self/status")
+	return err == nil && !slices.Contains(driver.BoundingCapabilities(string(status)), "CAP_SYS_RESOURCE")
+}
+
+// start replaces the container if its settings have changed, then copies the files in and starts it.
+func (m *machine) start(ctx context.Context, spec driver.BootSpec, privileges []string, replace bool) error {
+	settings := m.settings(spec)
+	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(m.profile.Subnet.String()+strings.Join(settings, "\x00"))))
+	container, found, err := m.container(ctx)
+	if err != nil {
+		return err
+	}
+	if found && !replace && container.Config.Labels[specLabel] == digest {
+		// `docker network prune` takes the network of a stopped container, which then can never start.
+		_, hasNetwork, err := m.named(ctx, networks, m.profile.Name)
+		if err != nil {
+			return err
+		}
+		if hasNetwork {
+			return m.copyAndStart(ctx, spec.Files)
+		}
+	}
+	if found {
+		if _, err := m.docker(ctx, "container", "rm", "--force", container.ID); err != nil {
+			return err
+		}
+	}
+	if err := m.ensureNetwork(ctx, m.profile); err != nil {
+		return err
+	}
+	// Made apart from the container, so that a delete which races with this create finds it in use.
+	if _, err := m.docker(ctx, "volume", "create", "--label="+idLabel+"="+m.profile.ID, m.node.Machine); err != nil {
+		return err
+	}
+	create := slices.Concat([]string{"create", "--label=" + specLabel + "=" + digest}, privileges, settings)
+	if _, err := m.docker(ctx, create...); err != nil {
+		return err
+	}
+	return m.copyAndStart(ctx, spec.Files)
+}
+
+func (m *machine) settings(spec driver.BootSpec) []string {
+	p, node := m.profile, m.node
+	owner := idLabel + "=" + p.ID
+	args := []string{
+		"--name=" + node.Machine, "--hostname=" + node.Name, "--label=" + owner,
+		"--tty", "--init=false", "--restart=no", "--log-driver=json-file",
+		"--cgroupns=private", "--userns=host",
+		"--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined",
+		"--tmpfs=/tmp:exec", "--tmpfs=/run:exec",
+		"--mount=type=volume,source=" + node.Machine + ",target=/var,volume-label=" + owner,
+		"--network=" + p.Name, "--ip=" + node.IP.String(),
+		"--entrypoint=" + spec.Init,
+	}
+	if node.ControlPlane {
+		args = append(args, fmt.Sprintf("--publish=%s:%d:%d/tcp", p.ListenAddress, p.HostPort, node.Port))
+	}
+	// Docker would make the folder on a host that has none.
+	if _, err := os.Stat("/lib/modules"); err == nil || spec.Host.DataDir == "" {
+		args = append(args, "--volume=/lib/modules:/lib/modules:ro")
+	}
+	if cpus := driver.Resolve(p.CPUs, spec.Host.CPUs); cpus > 0 {
+		args = append(args, fmt.Sprintf("--cpus=%d", cpus))
+	}
+	if memory := driver.Resolve(p.Memory, spec.Host.MemoryMiB); memory > 0 {
+		args = append(args, fmt.Sprintf("--memory=%dm", memory), fmt.Sprintf("--memory-swap=%dm", memory))
+	}
+	return append(args, spec.Image.Reference)
+}
+
+func (m *machine) copyAndStart(ctx context.Context, files []runner.File) error {
+	archive, err := runner.Archive(files)
+	if err != nil {
+		return err
+	}
+	if err := m.local.Run(ctx, runner.Command{Args: []string{Name, "cp", "-", m.node.Machine + ":/"}, Stdin: archive}); err != nil {
+		return err
+	}
+	_, err = m.docker(ctx, "start", m.node.Machine)
+	return err
+}
+
+// Attach follows this boot's console until systemd is up. On cgroup v2 a command run
+// any earlier lands in the node's root cgroup, and kubelet can then never start.
+func (m *machine) Attach(ctx context.Context) error {
+	container, _, err := m.container(ctx)
+	if err != nil {
+		return err
+	}
+	following, stop := context.WithCancel(ctx)
+	defer stop()
+	console, feed := io.Pipe()
+	defer console.Close()
+	go func() {
+		args := []string{Name, "logs", "--follow", "--since=" + container.State.StartedAt, m.node.Machine}
+		feed.CloseWithError(m.local.Run(following, runner.Command{Args: args, Stdout: feed}))
+	}()
+	lines := bufio.NewScanner(console)
+	for lines.Scan() {
+		if bootFinished.Match(lines.Bytes()) {
+			return nil
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("waiting for the node to boot: %w", err)
+	}
+	return driver.ExitedError(ctx, m)
+}

@@ -1,0 +1,109 @@
+package docker
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/docker/machine/libmachine/state"
+
+	"github.com/localkube/localkube/pkg/freezer"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+type machine struct {
+	*Driver
+	profile *profile.Profile
+	node    profile.Node
+}
+
+func (m *machine) Run(ctx context.Context, cmd runner.Command) error {
+	args := []string{Name, "exec"}
+	if cmd.Stdin != nil {
+		args = append(args, "--interactive")
+	}
+	if cmd.TTY {
+		args = append(args, "--tty")
+	}
+	inside := cmd.Args
+	cmd.Args = append(append(args, m.node.Machine), inside...)
+	return runner.Rename(m.local.Run(ctx, cmd), inside)
+}
+
+// container returns the node's container. One that only shares its name does not count.
+func (m *machine) container(ctx context.Context) (object, bool, error) {
+	container, found, err := m.named(ctx, containers, m.node.Machine)
+	return container, found && container.owner() == m.profile.ID, err
+}
+
+func (m *machine) State(ctx context.Context) (state.State, error) {
+	container, found, err := m.container(ctx)
+	switch {
+	case err != nil:
+		return state.Error, err
+	case !found:
+		return state.None, nil
+	case container.State.Status == "paused", m.frozenBehindDocker(ctx, container):
+		return state.Paused, nil
+	case container.State.Status == "running":
+		return state.Running, nil
+	}
+	return state.Stopped, nil
+}
+
+// frozenBehindDocker asks the kernel, when the daemon shares it with us: Docker knows only of its own pauses.
+func (m *machine) frozenBehindDocker(ctx context.Context, container object) bool {
+	cgroups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", container.State.Pid))
+	if err != nil || !bytes.Contains(cgroups, []byte(container.ID)) {
+		return false
+	}
+	frozen, err := freezer.Frozen(ctx, m.local, container.State.Pid)
+	return frozen && err == nil
+}
+
+func (m *machine) Freeze(ctx context.Context) error {
+	_, err := m.docker(ctx, "pause", m.node.Machine)
+	return err
+}
+
+func (m *machine) Thaw(ctx context.Context) error {
+	container, found, err := m.container(ctx)
+	if err != nil || !found {
+		return err
+	}
+	if container.State.Status == "paused" {
+		if _, err := m.docker(ctx, "unpause", container.ID); err != nil {
+			return err
+		}
+	}
+	if !m.frozenBehindDocker(ctx, container) {
+		return nil
+	}
+	if err := freezer.ThawTree(ctx, m.local, container.State.Pid, container.ID); err != nil {
+		return fmt.Errorf("the node was frozen through its cgroup, which takes root to undo: %w", err)
+	}
+	return nil
+}
+
+func (m *machine) PowerOff(ctx context.Context) error {
+	container, found, err := m.container(ctx)
+	if err != nil || !found {
+		return err
+	}
+	if _, err := m.docker(ctx, "kill", container.ID); err != nil && !said(err, "is not running") {
+		return err
+	}
+	// kill can return before the daemon has released the container's address and port.
+	_, err = m.docker(ctx, "wait", container.ID)
+	return err
+}
+
+func (m *machine) Console(ctx context.Context) string {
+	var console bytes.Buffer
+	// What docker prints on failure stands in for the console.
+	_ = m.local.Run(ctx, runner.Command{Args: []string{Name, "logs", "--tail=15", m.node.Machine}, Stdout: &console, Stderr: &console})
+	return strings.TrimSpace(terminalCodes.ReplaceAllString(console.String(), ""))
+}

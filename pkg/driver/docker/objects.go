@@ -1,0 +1,190 @@
+package docker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+)
+
+const (
+	// idLabel marks each container, volume and network with its cluster's id.
+	idLabel = "io.localkube.id"
+	// specLabel holds a digest of the settings that a container was made with.
+	specLabel = "io.localkube.spec"
+	mtuOption = "com.docker.network.driver.mtu"
+
+	// A command that was killed can leave a request running in the daemon; these bound the wait for it.
+	settleInterval = 200 * time.Millisecond
+	settleAttempts = 100
+)
+
+type kind string
+
+const (
+	containers kind = "container"
+	networks   kind = "network"
+	volumes    kind = "volume"
+)
+
+// object holds the fields we read of a container, a network or a volume.
+type object struct {
+	ID     string `json:"Id"`
+	Name   string
+	Labels map[string]string
+	Config struct{ Labels map[string]string }
+	State  struct {
+		Status    string
+		Pid       int
+		StartedAt string
+	}
+	IPAM    struct{ Config []struct{ Subnet string } }
+	Options map[string]string
+}
+
+func (o object) owner() string { return o.Labels[idLabel] + o.Config.Labels[idLabel] }
+
+func (o object) subnets() []netip.Prefix {
+	var subnets []netip.Prefix
+	for _, config := range o.IPAM.Config {
+		if subnet, err := netip.ParsePrefix(config.Subnet); err == nil {
+			subnets = append(subnets, subnet)
+		}
+	}
+	return subnets
+}
+
+// inspect returns those of the objects that exist.
+func (d *Driver) inspect(ctx context.Context, of kind, names ...string) ([]object, error) {
+	output, err := d.docker(ctx, append([]string{string(of), "inspect"}, names...)...)
+	if err != nil && !said(err, "no such "+string(of), "no such object", " not found") {
+		return nil, err
+	}
+	var found []object
+	if err := json.Unmarshal([]byte(output), &found); err != nil {
+		return nil, fmt.Errorf("reading `docker %s inspect`: %w", of, err)
+	}
+	return found, nil
+}
+
+// named returns the object with exactly this name. Docker would also take the name for the start of an id.
+func (d *Driver) named(ctx context.Context, of kind, name string) (object, bool, error) {
+	found, err := d.inspect(ctx, of, name)
+	if err != nil || len(found) == 0 || strings.TrimPrefix(found[0].Name, "/") != name {
+		return object{}, false, err
+	}
+	return found[0], true, nil
+}
+
+// Survey implements driver.Driver.
+func (d *Driver) Survey(ctx context.Context, p *profile.Profile) ([]netip.Prefix, error) {
+	for _, node := range p.Nodes {
+		for _, of := range []kind{containers, volumes} {
+			existing, found, err := d.named(ctx, of, node.Machine)
+			if err != nil {
+				return nil, err
+			}
+			if found && existing.owner() != p.ID {
+				return nil, nameTaken(of, node.Machine)
+			}
+		}
+	}
+	taken, err := driver.LocalRanges(ctx, driver.BridgeName(p.ID))
+	if err != nil {
+		return nil, err
+	}
+	ids, err := d.docker(ctx, "network", "ls", "--quiet")
+	if err != nil {
+		return nil, err
+	}
+	all, err := d.inspect(ctx, networks, strings.Fields(ids)...)
+	if err != nil {
+		return nil, err
+	}
+	for _, network := range all {
+		switch {
+		case network.owner() == p.ID && p.ID != "":
+		case network.Name == p.Name:
+			return nil, nameTaken(networks, p.Name)
+		default:
+			taken = append(taken, network.subnets()...)
+		}
+	}
+	return taken, nil
+}
+
+func nameTaken(of kind, name string) error {
+	return failure.GuestNameTaken.Errorf("Docker already has a %s named %q that is not this profile's", of, name).
+		WithAdvice("Choose another profile name with -p, or remove it with `docker %s rm %s`.", of, name)
+}
+
+// ensureNetwork makes the cluster's network. A network with another subnet is replaced.
+func (d *Driver) ensureNetwork(ctx context.Context, p *profile.Profile) error {
+	found, err := d.inspect(ctx, networks, p.Name, "bridge")
+	if err != nil {
+		return err
+	}
+	create := []string{
+		"network", "create", "--driver=bridge", "--subnet=" + p.Subnet.String(), "--gateway=" + p.Subnet.Addr().Next().String(),
+		"--label=" + idLabel + "=" + p.ID, "--opt=com.docker.network.bridge.name=" + driver.BridgeName(p.ID),
+	}
+	for _, network := range found {
+		switch mtu := network.Options[mtuOption]; {
+		case network.owner() == p.ID && slices.Contains(network.subnets(), p.Subnet):
+			return nil
+		case network.owner() == p.ID:
+			if _, err := d.docker(ctx, "network", "rm", network.ID); err != nil {
+				return err
+			}
+		case network.Name == "bridge" && mtu != "":
+			// The daemon's --mtu reaches only its default network.
+			create = append(create, "--opt="+mtuOption+"="+mtu)
+		}
+	}
+	_, err = d.docker(ctx, append(create, p.Name)...)
+	return err
+}
+
+// Delete implements driver.Driver.
+func (d *Driver) Delete(ctx context.Context, id string) error {
+	return settle(ctx, func() error {
+		for _, step := range []struct{ list, remove []string }{
+			{[]string{"container", "ls", "--all"}, []string{"container", "rm", "--force", "--volumes"}},
+			{[]string{"volume", "ls"}, []string{"volume", "rm"}},
+			{[]string{"network", "ls"}, []string{"network", "rm"}},
+		} {
+			listed, err := d.docker(ctx, append(step.list, "--quiet", "--filter=label="+idLabel+"="+id)...)
+			if err == nil && listed != "" {
+				_, err = d.docker(ctx, append(step.remove, strings.Fields(listed)...)...)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// settle repeats a converging step while it collides with a request that the daemon is still working on.
+func settle(ctx context.Context, step func() error) error {
+	for attempt := 1; ; attempt++ {
+		err := step()
+		colliding := said(err, "already in progress", "is already in use by container", "volume is in use",
+			"has active endpoints", "already exists", "marked for removal", "no such container", "no such volume", "no such network")
+		if !colliding || attempt == settleAttempts {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w (%w)", err, ctx.Err())
+		case <-time.After(settleInterval):
+		}
+	}
+}

@@ -1,0 +1,94 @@
+// Package driver describes what it takes to run nodes on a host. Each subfolder is one way to do it.
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/docker/machine/libmachine/state"
+
+	"github.com/localkube/localkube/pkg/nodeimage"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+// Driver runs nodes on one host.
+type Driver interface {
+	// Inspect describes the host, or says why the driver cannot be used.
+	Inspect(ctx context.Context) (Host, error)
+	// Survey returns the address ranges that others use on the host.
+	// It fails if something else holds a name that the cluster needs.
+	Survey(ctx context.Context, p *profile.Profile) ([]netip.Prefix, error)
+	// Daemon returns what holds the host's images, or nil if the driver unpacks them itself.
+	Daemon() *nodeimage.Daemon
+	// Machine returns a handle on a node, whether or not it exists.
+	Machine(p *profile.Profile, index int) Machine
+	// Delete removes all that was made for the cluster with this id.
+	Delete(ctx context.Context, id string) error
+}
+
+// Machine is the container that one node runs in. Its Run method runs a command inside, as root.
+type Machine interface {
+	runner.Runner
+	// State is None, Stopped, Running or Paused. It does not hang on a frozen node.
+	State(ctx context.Context) (state.State, error)
+	// Boot starts a node that is not running, making whatever is missing and keeping its /var.
+	// It returns once commands can be run in it.
+	Boot(ctx context.Context, spec BootSpec) error
+	// Attach mends the host's side of a running node and waits until commands can be run in it.
+	Attach(ctx context.Context) error
+	Freeze(ctx context.Context) error
+	Thaw(ctx context.Context) error
+	// PowerOff ends every process of the node at once.
+	PowerOff(ctx context.Context) error
+	// Console returns the last lines that the node printed.
+	Console(ctx context.Context) string
+}
+
+// Host is what Inspect found.
+type Host struct {
+	// Description names the host for the user, such as "Docker 28.2.2".
+	Description string
+	CPUs        int
+	MemoryMiB   int
+	CgroupV2    bool
+	// DataDir is where node data is kept, if that is on this machine.
+	DataDir string
+	// ListenAddress is where the host publishes the API server, and APIHost how this machine reaches that.
+	ListenAddress netip.Addr
+	APIHost       string
+}
+
+// BootSpec is what a node boots with.
+type BootSpec struct {
+	Host   Host
+	Images *nodeimage.Store
+	Image  nodeimage.Image
+	// Files are copied in before the node starts, and Init is the one it runs as process 1.
+	Files []runner.File
+	Init  string
+}
+
+// ErrPortTaken means that the host could not publish the API server on the profile's port.
+var ErrPortTaken = errors.New("the API server's host port is in use")
+
+// Resolve returns the amount that a limit stands for on a host with this capacity, or 0 for no limit.
+func Resolve(limit profile.Limit, capacity int) int {
+	if limit == profile.Max {
+		return capacity
+	}
+	return int(limit)
+}
+
+// BridgeName is the host's network device for the cluster with this id.
+func BridgeName(id string) string { return "lk" + id }
+
+// ExitedError describes a node that is no longer running.
+func ExitedError(ctx context.Context, m Machine) error {
+	return fmt.Errorf("the node has exited; its console ends with:\n%s", m.Console(ctx))
+}
+
+// BootedMark is the file that a node makes once systemd has reached its multi-user target.
+const BootedMark = "/run/localkube/booted"

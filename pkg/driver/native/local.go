@@ -1,0 +1,41 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+// LocalRoot runs commands as root on this machine, through sudo for an ordinary user.
+func LocalRoot(local runner.Runner) runner.Runner {
+	return runner.Func(func(ctx context.Context, cmd runner.Command) error {
+		switch {
+		case runtime.GOOS != "linux":
+			return failure.DriverUnsupported.Errorf("the native driver runs only on Linux").WithAdvice("Use --driver=docker.")
+		case os.Geteuid() == 0:
+			return local.Run(ctx, cmd)
+		}
+		err := runner.Prefix(local, "sudo", "--").Run(ctx, cmd)
+		if errors.Is(err, exec.ErrNotFound) || sudoRefused(err) {
+			return failure.NativePermission.Errorf("the native driver needs root, and sudo did not grant it: %w", err).
+				WithAdvice("Run localkube as root or from a terminal where sudo works, or use --driver=docker.")
+		}
+		return runner.Rename(err, cmd.Args)
+	})
+}
+
+func sudoRefused(err error) bool {
+	var exit *runner.ExitError
+	if !errors.As(err, &exit) {
+		return false
+	}
+	return slices.ContainsFunc([]string{"password is required", "incorrect password", "sudoers", "not allowed to execute", "no new privileges"},
+		func(phrase string) bool { return strings.Contains(exit.Stderr, phrase) })
+}

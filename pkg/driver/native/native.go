@@ -1,0 +1,164 @@
+// Package native runs nodes with runc and no daemon. It does all its work through a
+// runner, so the host may be any Linux machine on which commands can be run as root.
+package native
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/nodeimage"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+const (
+	// Name is the driver's name for --driver.
+	Name = "native"
+	// DefaultRoot is the host folder for unpacked images and node data. It is not in the
+	// user's home: its files are root's, and overlayfs cannot use NFS or an encrypted home.
+	DefaultRoot = "/var/lib/localkube"
+
+	// runcRoot holds runc's state, which must not outlive a reboot.
+	runcRoot = "/run/localkube/runc"
+)
+
+//go:embed scripts
+var scripts embed.FS
+
+// Driver implements driver.Driver.
+type Driver struct {
+	host runner.Runner
+	root string
+
+	mu    sync.Mutex
+	facts *hostFacts
+}
+
+// New returns the driver for a host on which commands run as root.
+func New(host runner.Runner, root string) *Driver { return &Driver{host: host, root: root} }
+
+// Daemon implements driver.Driver.
+func (*Driver) Daemon() *nodeimage.Daemon { return nil }
+
+// Machine implements driver.Driver.
+func (d *Driver) Machine(p *profile.Profile, index int) driver.Machine {
+	return &machine{Driver: d, profile: p, node: p.Nodes[index], key: fmt.Sprintf("%s-%d", p.ID, index)}
+}
+
+// script returns the command that runs one of the embedded scripts after common.sh.
+func (d *Driver) script(name string, values ...string) []string {
+	// Both are compiled in; a test reads every name that is used.
+	common, _ := scripts.ReadFile("scripts/common.sh")
+	body, _ := scripts.ReadFile("scripts/" + name + ".sh")
+	return runner.Script(string(common)+string(body), append([]string{d.root, runcRoot}, values...)...)
+}
+
+// hostFacts is what a node's configuration takes from its host.
+type hostFacts struct {
+	kernel       string
+	cpus         int
+	memoryMiB    int
+	mtu          int
+	cgroupV2     bool
+	systemd      bool
+	swapLimit    bool
+	modules      bool
+	missing      []string
+	capabilities []string
+	resolver     resolver
+}
+
+func (d *Driver) hostFacts(ctx context.Context) (*hostFacts, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.facts != nil {
+		return d.facts, nil
+	}
+	output, err := runner.Output(ctx, d.host, d.script("inspect")...)
+	if err != nil {
+		return nil, err
+	}
+	d.facts = parseFacts(output)
+	return d.facts, nil
+}
+
+func parseFacts(output string) *hostFacts {
+	facts := &hostFacts{mtu: 1500, capabilities: driver.BoundingCapabilities(output)}
+	var resolvConf, upstreamConf []string
+	for line := range strings.Lines(output) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		number, _ := strconv.Atoi(value)
+		switch key {
+		case "kernel":
+			facts.kernel = value
+		case "cpus":
+			facts.cpus = number
+		case "memory-kib":
+			facts.memoryMiB = number >> 10
+		case "mtu":
+			facts.mtu = min(facts.mtu, max(number, 576))
+		case "cgroup-v2":
+			facts.cgroupV2 = true
+		case "systemd":
+			facts.systemd = true
+		case "swap-limit":
+			facts.swapLimit = true
+		case "modules":
+			facts.modules = true
+		case "missing":
+			facts.missing = append(facts.missing, value)
+		case "resolv":
+			resolvConf = append(resolvConf, value)
+		case "upstream":
+			upstreamConf = append(upstreamConf, value)
+		}
+	}
+	facts.resolver = chooseResolver(resolvConf, upstreamConf)
+	return facts
+}
+
+// Inspect implements driver.Driver.
+func (d *Driver) Inspect(ctx context.Context) (driver.Host, error) {
+	facts, err := d.hostFacts(ctx)
+	if err != nil {
+		return driver.Host{}, err
+	}
+	if len(facts.missing) > 0 {
+		return driver.Host{}, failure.NativeNotFound.Errorf("the native driver needs %s", strings.Join(facts.missing, ", ")).
+			WithAdvice("Install the packages iproute2, iptables, util-linux, findutils and tar.")
+	}
+	if !facts.can("CAP_SYS_ADMIN") || !facts.can("CAP_NET_ADMIN") {
+		return driver.Host{}, failure.NativePermission.Errorf("root here lacks CAP_SYS_ADMIN or CAP_NET_ADMIN, as in an unprivileged container").
+			WithAdvice("Run localkube in a privileged container, or give it a Docker daemon and use --driver=docker.")
+	}
+	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	return driver.Host{
+		Description: "Linux " + facts.kernel, CPUs: facts.cpus, MemoryMiB: facts.memoryMiB, CgroupV2: facts.cgroupV2,
+		DataDir: d.root, ListenAddress: loopback, APIHost: loopback.String(),
+	}, nil
+}
+
+func (f *hostFacts) can(capability string) bool { return slices.Contains(f.capabilities, capability) }
+
+// Survey implements driver.Driver. Names cannot clash, because all hold the cluster's id.
+func (d *Driver) Survey(ctx context.Context, p *profile.Profile) ([]netip.Prefix, error) {
+	return driver.Routes(ctx, d.host, driver.BridgeName(p.ID))
+}
+
+// Delete implements driver.Driver.
+func (d *Driver) Delete(ctx context.Context, id string) error {
+	return runner.Do(ctx, d.host, d.script("delete", id, driver.BridgeName(id))...)
+}
+
+// Purge removes the unpacked images that no node uses.
+func (d *Driver) Purge(ctx context.Context) error {
+	return runner.Do(ctx, d.host, d.script("purge")...)
+}

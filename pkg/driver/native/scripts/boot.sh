@@ -1,0 +1,50 @@
+id=$1 key=$2 image=$3 config=$4 systemd=$5 bridge=$6 mtu=$7 address=$8 gateway=$9
+lock_cluster "$id"
+use_node "$key"
+end_node
+make_root
+mkdir -p "$dir/upper" "$dir/work" "$dir/rootfs"
+echo "$image" >"$dir/image"
+printf '%s' "$config" >"$dir/config.json"
+lower=$root/images/$image
+
+if [ ! -d "$dir/var" ]; then
+	rm -rf "$dir/var.partial"
+	mkdir "$dir/var.partial"
+	# containerd never rewrites a blob, so nodes can share those through hard links.
+	blobs=lib/containerd/io.containerd.content.v1.content/blobs
+	tar -cf - -C "$lower/var" --exclude "./$blobs" . | tar -xpf - --numeric-owner -C "$dir/var.partial"
+	if [ -d "$lower/var/$blobs" ]; then cp -al "$lower/var/$blobs" "$dir/var.partial/$blobs"; fi
+	mv "$dir/var.partial" "$dir/var"
+fi
+
+# The image's runc is static in every image we know, so the host needs none.
+if "$lower/usr/local/sbin/runc" --version >/dev/null 2>&1; then
+	ln -sfn "$lower/usr/local/sbin/runc" "$dir/runc"
+elif host_runc=$(command -v runc); then
+	ln -sfn "$host_runc" "$dir/runc"
+else
+	echo "the node image's runc does not run on this host; install the runc package" >&2
+	exit 1
+fi
+
+# The root is mounted in a namespace that only the node keeps, so no mount can be left on the host.
+# Relative paths keep commas and colons in $root out of the mount options.
+cd "$dir"
+setsid --wait unshare --mount --propagation slave sh -euc '
+	mount -t overlay overlay -o "lowerdir=../../images/$1,upperdir=upper,workdir=work" rootfs
+	tar -xf - -C rootfs
+	./runc --root "$2" --systemd-cgroup="$3" create --pid-file pid "$4" </dev/null >console.log 2>&1 9>&- ||
+		{ cat console.log >&2; exit 1; }
+' sh "$image" "$runc_root" "$systemd" "$container"
+
+pid=$(cat pid)
+ip link add "$veth" mtu "$mtu" master "$bridge" up type veth peer name eth0 mtu "$mtu" netns "$pid"
+nsenter --target "$pid" --net ip -batch - <<EOF
+link set lo up
+address add $address dev eth0
+link set eth0 up
+route add default via $gateway
+EOF
+ip neighbour flush dev "$bridge"
+node_runc start "$container"

@@ -1,0 +1,80 @@
+# Shared by the scripts beside it, which run as root on the host.
+root=$1 runc_root=$2
+shift 2
+PATH=$PATH:/usr/sbin:/sbin
+export LC_ALL=C
+umask 022
+
+# make_root keeps others out of what it makes: images hold setuid programs, and nodes hold keys.
+make_root() {
+	mkdir -p "$root"
+	for folder in images nodes; do
+		[ -d "$root/$folder" ] || (umask 077 && mkdir -p "$root/$folder")
+	done
+}
+
+# lock_cluster waits out a script whose localkube was killed. Long-lived children must close descriptor 9.
+lock_cluster() {
+	mkdir -p "$runc_root"
+	exec 9>"$runc_root/../$1.lock"
+	flock 9
+}
+
+use_node() {
+	dir=$root/nodes/$1 container=lk-$1 veth=lk$1
+}
+
+node_runc() {
+	"$dir/runc" --root "$runc_root" "$@" 9>&-
+}
+
+# node_cgroups prints the node's cgroups, parents first. It needs none of runc's state, which may be lost.
+node_cgroups() {
+	find /sys/fs/cgroup -type d \( -name "$container" -o -name "localkube-$container.scope" \) -prune \
+		-exec find {} -type d \; 2>/dev/null || true
+}
+
+thaw_node() {
+	node_cgroups | while IFS= read -r cgroup; do
+		if [ -f "$cgroup/freezer.state" ]; then echo THAWED >"$cgroup/freezer.state" || true; fi
+		if [ -f "$cgroup/cgroup.freeze" ]; then echo 0 >"$cgroup/cgroup.freeze" || true; fi
+	done
+}
+
+# end_node leaves nothing of the node but its files. A frozen process cannot die, so it thaws first.
+end_node() {
+	thaw_node
+	if [ -x "$dir/runc" ]; then node_runc delete --force "$container" 2>/dev/null || true; fi
+	tries=0
+	while left=$(node_cgroups) && [ -n "$left" ]; do
+		tries=$((tries + 1))
+		if [ "$tries" -gt 300 ]; then
+			echo "the node's processes do not end; is a cgroup above ${left%%[[:space:]]*} frozen?" >&2
+			exit 1
+		fi
+		printf '%s\n' "$left" | sort -r | while IFS= read -r cgroup; do
+			for pid in $(cat "$cgroup/cgroup.procs" 2>/dev/null); do
+				if [ "$pid" -gt 1 ]; then kill -KILL "$pid" 2>/dev/null || true; fi
+			done
+			rmdir "$cgroup" 2>/dev/null || true
+		done
+		sleep 0.05
+	done
+	rm -rf "${runc_root:?}/$container"
+	rm -f "$dir/pid"
+	ip link delete "$veth" 2>/dev/null || true
+}
+
+# rule_removals prints the iptables-restore input that takes out a cluster's rules.
+rule_removals() {
+	for table in nat filter; do
+		echo "*$table"
+		iptables -w -t "$table" -S | sed -n "/--comment \"\{0,1\}localkube-$1/s/^-A/-D/p"
+		echo COMMIT
+	done
+}
+
+disconnect() {
+	if ip link show "$2" >/dev/null 2>&1; then ip link delete "$2"; fi
+	rule_removals "$1" | iptables-restore -w --noflush
+}

@@ -1,0 +1,17 @@
+id=$1 bridge=$2 gateway=$3 forward=$4 rules=$5
+lock_cluster "$id"
+if ! ip link show "$bridge" >/dev/null 2>&1; then
+	# A fixed address, or the bridge takes its ports' and changes under the nodes as they come and go.
+	ip link add "$bridge" address "02:00$(echo "$id" | sed 's/../:&/g')" type bridge
+fi
+if ! ip -4 -o address show dev "$bridge" | grep -qF " $gateway "; then
+	ip -4 address flush dev "$bridge"
+	ip address add "$gateway" dev "$bridge"
+fi
+ip link set "$bridge" up
+rule_removals "$id" | iptables-restore -w --noflush
+printf '%s' "$rules" | iptables-restore -w --noflush
+echo 1 >"/proc/sys/net/ipv4/conf/$bridge/route_localnet"
+if [ "$forward" = true ] && [ "$(cat /proc/sys/net/ipv4/ip_forward)" = 0 ]; then
+	echo 1 >/proc/sys/net/ipv4/ip_forward
+fi
