@@ -5,10 +5,11 @@
 #   test    both, and the integration tests
 source "$(dirname "$0")/lib.sh"
 
-# Each entry is PACKAGE:PROGRAM; the program tells whether it is installed.
-native=(runc:runc iptables:iptables nftables:nft iproute2:ip util-linux:nsenter)
-image=(mmdebstrap:mmdebstrap)
-tests=(docker.io:dockerd sudo:sudo procps:ps)
+# Each entry is PACKAGE:PROGRAM. The program may come from anywhere; with none, dpkg is asked.
+native=(iptables:iptables iproute2:ip util-linux:nsenter)
+image=(mmdebstrap:mmdebstrap debian-archive-keyring: gcc:gcc libc6-dev: pkg-config:pkg-config libseccomp-dev:)
+((EUID == 0)) || image+=(uidmap:newuidmap)
+tests=(docker.io:dockerd busybox-static: sudo:sudo)
 
 case ${1:-} in
 native) wanted=("${native[@]}") ;;
@@ -17,14 +18,20 @@ test) wanted=("${native[@]}" "${image[@]}" "${tests[@]}") ;;
 *) die "usage: $0 native|image|test" ;;
 esac
 
+installed() {
+  local package=${1%:*} program=${1#*:}
+  if [[ -n $program ]]; then
+    have "$program"
+  else
+    # Elsewhere than on Debian, whatever needs the package says so itself.
+    ! have dpkg-query || [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]]
+  fi
+}
+
 missing=()
 for entry in "${wanted[@]}"; do
-  have "${entry#*:}" || missing+=("${entry%:*}")
+  installed "$entry" || missing+=("${entry%:*}")
 done
-# The test image holds this one file, so a dynamically linked busybox will not do.
-if [[ $1 == test ]] && { ! have busybox || ldd "$(command -v busybox)" &>/dev/null; }; then
-  missing+=(busybox-static)
-fi
 ((${#missing[@]})) || exit 0
 
 have apt-get || die "install these with your package manager, then try again: ${missing[*]}"
@@ -41,7 +48,10 @@ fi
 printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null
 as_root chmod 755 "$policy"
 as_root apt-get update -qq
-as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+install=(env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends)
+as_root "${install[@]}" "${missing[@]}"
+# From Debian 13 on, Docker's client is a package of its own.
+[[ $1 != test ]] || have docker || as_root "${install[@]}" docker-cli
 
 # Nor should it start at the next boot.
 if [[ ${missing[*]} == *docker.io* && -d /run/systemd/system ]]; then

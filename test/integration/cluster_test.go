@@ -37,6 +37,11 @@ func newCluster(t testing.TB, driver string) *cluster {
 	t.Helper()
 	dir, err := os.MkdirTemp(suite.dir, "user-")
 	check(t, err)
+	return newClusterIn(t, dir, driver)
+}
+
+func newClusterIn(t testing.TB, dir, driver string) *cluster {
+	t.Helper()
 	c := &cluster{
 		driver: driver, user: suite.user,
 		dir: dir, home: filepath.Join(dir, ".localkube"), kubeconfig: filepath.Join(dir, ".kube", "config"),

@@ -20,11 +20,17 @@ import (
 	"time"
 )
 
-const (
-	// commandLimit and patience only end a test that hangs; neither is a speed target.
-	commandLimit = 10 * time.Minute
-	patience     = 2 * time.Minute
+// patience and commandLimit only end a test that hangs; neither is a speed
+// target. Both grow with LOCALKUBE_TEST_WAIT_TIMEOUT.
+var (
+	patience     = waitTimeout() / 3
+	commandLimit = 2 * waitTimeout()
 )
+
+func waitTimeout() time.Duration {
+	asked, _ := time.ParseDuration(setting("WAIT_TIMEOUT")) // localkube refuses a bad one.
+	return max(asked, 6*time.Minute)
+}
 
 // result is how a command ended.
 type result struct {

@@ -148,3 +148,11 @@ func anyDriver() string {
 	}
 	return suite.drivers[0]
 }
+
+// step runs a subtest that later ones build on, so its failure ends the test.
+func step(t *testing.T, name string, test func(t *testing.T)) {
+	t.Helper()
+	if !t.Run(name, test) {
+		t.FailNow()
+	}
+}

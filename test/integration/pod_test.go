@@ -66,8 +66,13 @@ func (c *cluster) runToEnd(t testing.TB, pod *corev1.Pod) result {
 // pod is accepted, and its first lookup and first Service connection succeed.
 func (c *cluster) expectWorkingPods(t testing.TB) {
 	t.Helper()
-	service := "kubernetes.default.svc." + c.profile(t).KubernetesConfig.DNSDomain
-	c.runPod(t, "nslookup -type=a "+service+".; timeout 20 nc "+service+" 443 </dev/null").ok(t)
+	c.runPod(t, c.firstContactScript(t)).ok(t)
+}
+
+func (c *cluster) firstContactScript(t testing.TB) string {
+	t.Helper()
+	service := "kubernetes.default.svc." + c.profile(t).KubernetesConfig.DNSDomain + "."
+	return "nslookup -type=a " + service + "; timeout 20 nc " + service + " 443 </dev/null"
 }
 
 // expectNoCrashes fails if a container of the node has ended with an error
