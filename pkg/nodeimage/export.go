@@ -36,10 +36,10 @@ func (s *Store) Export(ctx context.Context, image Cached, daemon *Daemon, path s
 	}
 	err := replaceFile(path, 0o644, func(file io.Writer) error {
 		if extension := strings.ToLower(filepath.Ext(path)); extension != ".gz" && extension != ".tgz" {
-			return s.export(ctx, image, daemon, file)
+			return s.ExportStream(ctx, image, daemon, file)
 		}
 		compressed := gzip.NewWriter(file)
-		if err := s.export(ctx, image, daemon, compressed); err != nil {
+		if err := s.ExportStream(ctx, image, daemon, compressed); err != nil {
 			return err
 		}
 		return compressed.Close()
@@ -50,7 +50,8 @@ func (s *Store) Export(ctx context.Context, image Cached, daemon *Daemon, path s
 	return nil
 }
 
-func (s *Store) export(ctx context.Context, image Cached, daemon *Daemon, w io.Writer) error {
+// ExportStream writes a cached image as an uncompressed archive.
+func (s *Store) ExportStream(ctx context.Context, image Cached, daemon *Daemon, w io.Writer) error {
 	tag := BuiltName(image.KubernetesVersion)
 	if parsed, err := parseReference(image.Name); err == nil && strings.HasSuffix(image.Name, ":"+parsed.tag) {
 		tag = image.Name

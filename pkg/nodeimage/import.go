@@ -24,12 +24,25 @@ func (s *Store) Import(ctx context.Context, path string) ([]Image, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
+	return s.importWith(ctx, func(staged *stage) ([]record, error) {
+		return staged.admitArchive(ctx, file, expectation{label: path, architecture: s.architecture})
+	})
+}
+
+// ImportStream is Import for an archive that is no file.
+func (s *Store) ImportStream(ctx context.Context, archive io.Reader) ([]Image, error) {
+	return s.importWith(ctx, func(staged *stage) ([]record, error) {
+		return staged.admitStream(ctx, archive, expectation{label: "the input", architecture: s.architecture})
+	})
+}
+
+func (s *Store) importWith(ctx context.Context, admit func(*stage) ([]record, error)) ([]Image, error) {
 	staged, err := s.newStage(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer staged.discard()
-	records, err := staged.admitArchive(ctx, file, expectation{label: path, architecture: s.architecture})
+	records, err := admit(staged)
 	if err != nil {
 		return nil, err
 	}

@@ -109,21 +109,24 @@ func (s *Store) describe(row daemonRow) (image Cached, isNodeImage bool, err err
 	return image, checkSupported(image.KubernetesVersion) == nil, nil
 }
 
-// Select returns the images that a name, an ID or a version picks out.
-func Select(images []Cached, selector string) ([]Cached, error) {
-	ref, refErr := parseReference(selector)
-	version, _ := NormalizeVersion(selector)
-	picked := slices.DeleteFunc(slices.Clone(images), func(image Cached) bool {
-		byName := refErr == nil && ref.names(image.Name, image.registryDigest())
-		// A user's own image in the daemon is theirs: a version alone does not reach it.
-		byVersion := version != "" && satisfies(image.KubernetesVersion, version) && (image.Location == InStore || !image.Custom)
-		return !byName && !byVersion && !abbreviates(selector, image.ID)
-	})
-	if len(picked) == 0 {
-		return nil, failure.Usage.Errorf("no cached node image has the name, ID or version %.300q", selector).
-			WithAdvice("Run `localkube node-image list` to see them.")
+// Select returns the images that some names, IDs or versions pick out. Each must pick one at least.
+func Select(images []Cached, selectors ...string) ([]Cached, error) {
+	for _, selector := range selectors {
+		if !slices.ContainsFunc(images, func(image Cached) bool { return image.answersTo(selector) }) {
+			return nil, failure.Usage.Errorf("no cached node image has the name, ID or version %.300q", selector).
+				WithAdvice("Run `localkube node-image list` to see them.")
+		}
 	}
-	return picked, nil
+	return slices.DeleteFunc(slices.Clone(images), func(image Cached) bool { return !slices.ContainsFunc(selectors, image.answersTo) }), nil
+}
+
+func (c Cached) answersTo(selector string) bool {
+	if version, _ := NormalizeVersion(selector); version != "" {
+		// A user's own image in the daemon is theirs: a version alone does not reach it.
+		return satisfies(c.KubernetesVersion, version) && (c.Location == InStore || !c.Custom)
+	}
+	ref, err := parseReference(selector)
+	return selector == c.Name || abbreviates(selector, c.ID) || err == nil && ref.names(c.Name, c.registryDigest())
 }
 
 func (c Cached) registryDigest() string { return cmp.Or(c.record.RegistryDigest, c.row.digest) }
