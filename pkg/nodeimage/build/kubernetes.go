@@ -69,7 +69,7 @@ func (b *builder) chooseKubernetes(ctx context.Context, options Options) (kubern
 
 func checkSupported(release string) error {
 	parsed, err := version.ParseGeneric(release)
-	if err != nil || release[0] != 'v' {
+	if err != nil || !isExact(release) && !isExact(release+".0") {
 		return failure.Usage.Errorf("%q is not a Kubernetes version", release).WithAdvice("Write it like v1.34.3 or v1.34.")
 	}
 	if !parsed.AtLeast(version.MustParseGeneric(oldestKubernetes)) {
@@ -80,8 +80,8 @@ func checkSupported(release string) error {
 }
 
 func isExact(asked string) bool {
-	_, err := version.ParseSemantic(asked)
-	return err == nil
+	parsed, err := version.ParseSemantic(asked)
+	return err == nil && asked == "v"+parsed.String()
 }
 
 // matches reports whether a release is the one asked for, or of the line asked for.

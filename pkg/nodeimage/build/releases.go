@@ -1,7 +1,6 @@
 package build
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"os"
@@ -9,8 +8,9 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/natefinch/atomic"
 	"k8s.io/klog/v2"
+
+	"github.com/localkube/localkube/pkg/atomicfile"
 )
 
 // releaseList is what a source of Kubernetes offered when it was last asked.
@@ -52,5 +52,5 @@ func (c cache) releases(ctx context.Context, source string, ask func(context.Con
 	if err := os.MkdirAll(c.dir, 0o750); err != nil {
 		return nil, err
 	}
-	return releases, atomic.WriteFile(path, bytes.NewReader(data))
+	return releases, atomicfile.WritePrivate(path, data)
 }
