@@ -144,15 +144,7 @@ func (s *Store) Remove(ctx context.Context, image Cached, daemon *Daemon) error 
 	if image.Location == InDaemon {
 		return daemon.remove(ctx, image.row.references()...)
 	}
-	unlock, err := s.lockContents(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if err := os.Remove(s.recordPath(image.record)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return cacheFailure(err)
-	}
-	if err := s.collectGarbage(); err != nil {
+	if err := s.removeRecord(ctx, image.record); err != nil {
 		return err
 	}
 	if _, underAnotherName, err := s.findID(image.ID); err != nil || underAnotherName || daemon == nil {
@@ -163,6 +155,18 @@ func (s *Store) Remove(ctx context.Context, image Cached, daemon *Daemon) error 
 		return err
 	}
 	return nil
+}
+
+func (s *Store) removeRecord(ctx context.Context, r record) error {
+	unlock, err := s.lockContents(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := os.Remove(s.recordPath(r)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return cacheFailure(err)
+	}
+	return s.collectGarbage()
 }
 
 // references returns each name under which the daemon holds the image of this row.

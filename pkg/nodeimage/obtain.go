@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/progress"
 )
 
@@ -105,6 +106,10 @@ func (c chooser) byReference(ctx context.Context) (Image, error) {
 	if err != nil {
 		return Image{}, err
 	}
+	isID := idPattern.MatchString(c.BaseImage)
+	if isID {
+		ref = reference{repository: ShortID(c.BaseImage)}
+	}
 	r, inStore, err := c.find(func(r record) bool {
 		return ref.names(r.Name, r.RegistryDigest) || abbreviates(c.BaseImage, r.id()) || c.BaseImage == r.daemonTag()
 	})
@@ -118,6 +123,9 @@ func (c chooser) byReference(ctx context.Context) (Image, error) {
 		} else if present {
 			return c.inDaemon(ctx, found, ref)
 		}
+	}
+	if !inStore && isID {
+		return Image{}, failure.Usage.Errorf("no cached image has the ID %s", c.BaseImage).WithAdvice("Run `localkube node-image list` to see them.")
 	}
 	if !inStore {
 		return c.fetch(ctx, Image{Name: ref.name(), Reference: ref.String(), KubernetesVersion: c.KubernetesVersion})
@@ -166,7 +174,7 @@ func (c chooser) fetch(ctx context.Context, wanted Image) (Image, error) {
 	if c.Daemon != nil {
 		return c.pullIntoDaemon(ctx, c.Daemon, ref, wanted.KubernetesVersion, c.Progress)
 	}
-	r, err := c.pull(ctx, ref, wanted.KubernetesVersion, c.BaseImage != "", c.Progress)
+	r, err := c.pull(ctx, ref, wanted.KubernetesVersion, c.Progress)
 	return r.image(), err
 }
 
@@ -195,7 +203,7 @@ func (s *Store) Ensure(ctx context.Context, image Image, daemon *Daemon, report 
 	if daemon != nil {
 		return s.pullThrough(ctx, daemon, ref, report)
 	}
-	if r, err = s.pull(ctx, ref, "", ref.repository != s.published.repository, report); err == nil && r.id() != image.ID {
+	if r, err = s.pull(ctx, ref, "", report); err == nil && r.id() != image.ID {
 		return imageGone(image)
 	}
 	return err

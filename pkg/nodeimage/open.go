@@ -48,8 +48,12 @@ func (s *Store) open(ctx context.Context, image Image) (*openedImage, error) {
 }
 
 func imageGone(image Image) error {
+	restore := "localkube node-image import FILE"
+	if image.ID == "" {
+		restore = "docker load --input FILE"
+	}
 	return failure.NodeImageMissing.Errorf("node image %s is no longer cached", image.Reference).
-		WithAdvice("Bring the same image back with `localkube node-image import FILE`, or delete the cluster and start a new one.")
+		WithAdvice("Bring the same image back with `%s`, or delete the cluster and start a new one.", restore)
 }
 
 func (o *openedImage) close() {

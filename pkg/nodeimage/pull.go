@@ -31,7 +31,7 @@ const (
 )
 
 // pull brings an image from its registry into the store.
-func (s *Store) pull(ctx context.Context, ref reference, version string, custom bool, report progress.Reporter) (record, error) {
+func (s *Store) pull(ctx context.Context, ref reference, version string, report progress.Reporter) (record, error) {
 	unlock, err := s.lockWork(ctx, ref.name(), report)
 	if err != nil {
 		return record{}, err
@@ -52,9 +52,7 @@ func (s *Store) pull(ctx context.Context, ref reference, version string, custom 
 	if err != nil {
 		return record{}, s.pullFailure(ctx, ref, registryProblem(err), err)
 	}
-	r, err := s.download(ctx, img, want, report, func(r *record) {
-		r.Name, r.RegistryDigest, r.Custom = ref.name(), digest.String(), custom
-	})
+	r, err := s.download(ctx, img, reference{repository: ref.repository, tag: ref.tag, digest: digest.String()}, want, report)
 	if err != nil {
 		return record{}, s.pullFailure(ctx, ref, registryProblem(err), err)
 	}
@@ -118,7 +116,7 @@ func checkIndexPlatforms(rawIndex []byte, want expectation) error {
 	return wrongPlatform(want, others...)
 }
 
-func (s *Store) download(ctx context.Context, img v1.Image, want expectation, report progress.Reporter, label func(*record)) (record, error) {
+func (s *Store) download(ctx context.Context, img v1.Image, pinned reference, want expectation, report progress.Reporter) (record, error) {
 	manifest, err := img.Manifest()
 	if err != nil {
 		return record{}, err
@@ -150,7 +148,7 @@ func (s *Store) download(ctx context.Context, img v1.Image, want expectation, re
 		return record{}, err
 	}
 	arrived.finish()
-	label(&r)
+	r.Name, r.RegistryDigest, r.Custom = pinned.name(), pinned.digest, pinned.repository != s.published.repository
 	return r, s.commit(ctx, staged, r)
 }
 

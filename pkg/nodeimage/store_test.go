@@ -33,6 +33,8 @@ func TestCachedImagesWin(t *testing.T) {
 	for _, base := range []string{"mine:one", "docker.io/library/mine:one", custom.ID, ShortID(custom.ID)} {
 		equal(t, base, obtain(t, s, Request{BaseImage: base}), custom)
 	}
+	_, err = s.Plan(t.Context(), Request{BaseImage: "0123456789ab"})
+	expectFailure(t, err, failure.Usage, "no cached image has the ID")
 	_, err = s.Obtain(t.Context(), Request{BaseImage: "mine:one", KubernetesVersion: "1.34"})
 	expectFailure(t, err, failure.Usage, "holds Kubernetes v1.35.0")
 }
@@ -172,7 +174,7 @@ func TestWritersAndRemoversShareLayersSafely(t *testing.T) {
 				if err != nil {
 					return err
 				}
-				if err := s.Remove(t.Context(), Cached{ID: image.ID, Location: InStore, record: r}, nil); err != nil {
+				if err := s.removeRecord(t.Context(), r); err != nil {
 					return err
 				}
 			}

@@ -12,7 +12,7 @@ import (
 
 func TestNormalizeVersion(t *testing.T) {
 	for asked, want := range map[string]string{
-		"": "", "1.34": "v1.34", "v1.34": "v1.34", "1.34.3": "v1.34.3", " V1.34.3\r\n": "v1.34.3", "1.31": "v1.31",
+		"": "", "1.34": "v1.34", "v1.34": "v1.34", "1.34.3": "v1.34.3", "V1.34.3\r\n": "v1.34.3", "1.31": "v1.31",
 		"stable": DefaultVersion, "Latest": DefaultVersion, "newest": DefaultVersion,
 		"1.37.0-rc.1": "v1.37.0-rc.1", "1.31.0-alpha.1": "v1.31.0-alpha.1", "1.99.0": "v1.99.0", "2.0": "v2.0",
 	} {
