@@ -8,10 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/localkube/localkube/pkg/atomicfile"
 	"github.com/localkube/localkube/pkg/textfile"
@@ -28,6 +30,8 @@ type document struct {
 	streams []*yaml.Node
 	// comments is the text of a file that holds nothing else.
 	comments []byte
+	// original is what kubectl made of the file as it was read.
+	original *api.Config
 }
 
 func readDocument(path string) (*document, error) {
@@ -68,7 +72,8 @@ func (d *document) parse(text []byte) error {
 			d.streams = append(d.streams, stream)
 		}
 	}
-	if len(d.streams) == 0 {
+	blank := len(d.streams) == 0
+	if blank {
 		for line := range bytes.Lines(text) {
 			if line = bytes.TrimSpace(line); bytes.HasPrefix(line, []byte("#")) {
 				d.comments = fmt.Appendf(d.comments, "%s\n", line)
@@ -83,11 +88,39 @@ func (d *document) parse(text []byte) error {
 	if d.root().Style == yaml.FlowStyle {
 		useBlockStyle(d.root()) // JSON becomes YAML, as it does when kubectl writes
 	}
-	_, err := d.encode()
-	return err
+	for _, stream := range d.streams {
+		unfold(stream)
+	}
+	var err error
+	if d.original, err = clientcmd.Load(text); err != nil && !blank {
+		return err
+	}
+	return nil
 }
 
-// encode returns the file's text, provided that kubectl would accept it.
+// checkKept makes sure that kubectl accepts the new text, and reads in it every entry but name's as
+// before. Anchors and merge keys can make an edit in one place change the meaning of another.
+func (d *document) checkKept(text []byte, name string) error {
+	now, err := clientcmd.Load(text)
+	if err != nil || d.original == nil {
+		return err
+	}
+	was := d.original
+	if !kept(was.Clusters, now.Clusters, name) || !kept(was.AuthInfos, now.AuthInfos, name) || !kept(was.Contexts, now.Contexts, name) {
+		return errors.New("an edit would change other entries, because of its YAML anchors or merge keys")
+	}
+	return nil
+}
+
+func kept[T any](was, now map[string]*T, except string) bool {
+	for name, entry := range was {
+		if name != except && !reflect.DeepEqual(entry, now[name]) {
+			return false
+		}
+	}
+	return true
+}
+
 func (d *document) encode() ([]byte, error) {
 	text := bytes.NewBuffer(slices.Clone(d.comments))
 	encoder := yaml.NewEncoder(text)
@@ -99,9 +132,6 @@ func (d *document) encode() ([]byte, error) {
 		}
 	}
 	if err := encoder.Close(); err != nil {
-		return nil, err
-	}
-	if _, err := clientcmd.Load(text.Bytes()); err != nil {
 		return nil, err
 	}
 	return text.Bytes(), nil

@@ -36,6 +36,9 @@ func Resolve(kubeconfigEnv, userHome string) Files {
 	return files
 }
 
+// Only is a list of one file.
+func Only(path string) Files { return Files{paths: []string{path}} }
+
 // ForProfile also counts as ours the entries that point into a profile's folder, whatever their ID.
 func (f Files) ForProfile(dir string) Files {
 	f.profileDir = dir
@@ -69,7 +72,7 @@ func (f Files) Set(ctx context.Context, entry Entry) (changed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return f.update(ctx, func(documents documents) error {
+	return f.update(ctx, entry.Name, func(documents documents) error {
 		if err := documents.checkOurs(entry.Name, entry.owner()); err != nil {
 			return err
 		}
@@ -86,7 +89,7 @@ func (f Files) Set(ctx context.Context, entry Entry) (changed bool, err error) {
 // Remove takes a cluster's entries out of every file, and current-context if it named them.
 func (f Files) Remove(ctx context.Context, name, id string) error {
 	owner := owner{id, f.profileDir}
-	_, err := f.update(ctx, func(documents documents) error {
+	_, err := f.update(ctx, name, func(documents documents) error {
 		ours, _ := documents.claimed(name, owner)
 		context, _ := documents.find(contexts, name)
 		wasOurs := slices.ContainsFunc(ours, func(found located) bool { return found.item == context.item })
@@ -105,7 +108,7 @@ func (f Files) Remove(ctx context.Context, name, id string) error {
 
 // Use makes a cluster's context the current one. It reports false when there is no such context of ours.
 func (f Files) Use(ctx context.Context, name, id string) (found bool, err error) {
-	_, err = f.update(ctx, func(documents documents) error {
+	_, err = f.update(ctx, name, func(documents documents) error {
 		_, found = documents.find(contexts, name)
 		if found = found && documents.checkOurs(name, owner{id, f.profileDir}) == nil; found {
 			documents.use(name)
@@ -133,8 +136,8 @@ func (f Files) CurrentContext() string {
 	return documents.currentContext()
 }
 
-// update applies a change to the merged files and saves those that it touched.
-func (f Files) update(ctx context.Context, change func(documents) error) (bool, error) {
+// update applies a change to the entries of one name, and saves the files that it touched.
+func (f Files) update(ctx context.Context, name string, change func(documents) error) (bool, error) {
 	attempt := func() (documents, error) {
 		documents, err := f.load(ctx)
 		if err == nil {
@@ -157,7 +160,7 @@ func (f Files) update(ctx context.Context, change func(documents) error) (bool, 
 	}
 	// Last to first, so that current-context never names an entry that is not yet written.
 	for _, document := range slices.Backward(touched) {
-		if err := document.save(); err != nil {
+		if err := document.save(name); err != nil {
 			return false, err
 		}
 	}
@@ -206,12 +209,16 @@ func (d *document) checkWritable() error {
 	return writeFailure(d.path, err)
 }
 
-func (d *document) save() error {
+func (d *document) save(name string) error {
 	if err := d.checkWritable(); err != nil {
 		return err
 	}
 	data, err := d.encode()
 	if err == nil {
+		if err := d.checkKept(data, name); err != nil {
+			return failure.HostKubeconfig.Errorf("cannot edit the kubeconfig %s: %w", d.path, err).
+				WithAdvice("The file was not changed. Write it out plainly with `kubectl config view --raw`, or point KUBECONFIG at another file.")
+		}
 		atomicfile.RemoveDrafts(d.path)
 		err = atomicfile.Write(d.path, data)
 	}

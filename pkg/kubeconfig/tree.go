@@ -88,3 +88,13 @@ func useBlockStyle(node *yaml.Node) {
 		useBlockStyle(inner)
 	}
 }
+
+// unfold writes folded text as literal text, because the encoder adds lines to folded text.
+func unfold(node *yaml.Node) {
+	if node.Style&yaml.FoldedStyle != 0 {
+		node.Style ^= yaml.FoldedStyle | yaml.LiteralStyle
+	}
+	for _, inner := range node.Content {
+		unfold(inner)
+	}
+}

@@ -3,6 +3,7 @@ package profile
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -54,23 +55,31 @@ func ParseContainerRuntime(text string) (string, error) {
 	return ContainerRuntime, nil
 }
 
-// ParseCNI reads "auto", "false" or the path of a manifest, which is relative to folder.
-func ParseCNI(text, folder string) (string, error) {
+var (
+	builtInCNIWords = []string{"", CNIAuto, "true"}
+	noCNIWords      = []string{CNINone, "none"}
+	cniPluginNames  = []string{"bridge", "calico", "cilium", "flannel", "kindnet", "weave"}
+)
+
+// NamesManifest reports whether ParseCNI takes the text for a path.
+func NamesManifest(text string) bool {
+	words := slices.Concat(builtInCNIWords, noCNIWords, cniPluginNames)
+	return !slices.Contains(words, strings.ToLower(strings.TrimSpace(text))) && !strings.Contains(text, "://")
+}
+
+// ParseCNI reads "auto", "false" or the path of a manifest, which it makes absolute.
+func ParseCNI(text string) (string, error) {
 	const forms = "Use --cni=auto for the built-in pod network, --cni=false for none, or save the plugin's manifest and pass --cni=PATH."
 	text = strings.TrimSpace(text)
-	switch strings.ToLower(text) {
-	case "", CNIAuto, "true":
+	switch word := strings.ToLower(text); {
+	case slices.Contains(builtInCNIWords, word):
 		return CNIAuto, nil
-	case CNINone, "none":
+	case slices.Contains(noCNIWords, word):
 		return CNINone, nil
-	case "bridge", "calico", "cilium", "flannel", "kindnet", "weave":
-		return "", failure.Usage.Errorf("localkube does not bundle %s", text).WithAdvice(forms)
-	}
-	if strings.Contains(text, "://") {
+	case slices.Contains(cniPluginNames, word):
+		return "", failure.Usage.Errorf("localkube does not bundle %s", word).WithAdvice(forms)
+	case !NamesManifest(text):
 		return "", failure.Usage.Errorf("%s is a URL, and the manifest must be a file", quote(text)).WithAdvice(forms)
-	}
-	if !filepath.IsAbs(text) {
-		text = filepath.Join(folder, text)
 	}
 	path, err := filepath.Abs(text)
 	if err != nil {
