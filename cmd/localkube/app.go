@@ -1,0 +1,222 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/localkube/localkube/pkg/cluster"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/kubeconfig"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/progress"
+)
+
+const stateFolder = ".localkube"
+
+// app is one run of the program: its streams, its environment and its global flags.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+
+	profileFlag string
+	logging     logOptions
+	// json turns progress and failures into events, of which the last step has the number lastStep.
+	json     bool
+	lastStep int
+	renderer renderer
+	// started tells a command's own failures from mistakes on the command line.
+	started bool
+}
+
+// exitStatus ends the program with a code and no message, because the output has said it all.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// run carries out a command line and returns the exit code.
+func (a *app) run(ctx context.Context, args []string) int {
+	root := newRootCommand(a)
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
+	cmd, err := root.ExecuteContextC(ctx)
+
+	var status exitStatus
+	var failed *failure.Error
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		failed = failure.Interrupted.Errorf("`%s` was interrupted", cmd.CommandPath())
+	case errors.As(err, &status):
+	case !a.started && failure.From(err).Reason == failure.Internal:
+		failed = failure.Usage.Errorf("%w", err).WithAdvice("See `%s --help`.", cmd.CommandPath())
+	default:
+		failed = failure.From(err)
+	}
+	if a.renderer != nil || failed != nil {
+		a.output().finish(failed)
+	}
+	if failed == nil {
+		return int(status)
+	}
+	fmt.Fprintf(a.stderr, "Exiting due to %s: %s\n", failed.Reason.ID, printable(strings.TrimSpace(failed.Error())))
+	if failed.Advice != "" {
+		fmt.Fprintln(a.stderr, printable(failed.Advice))
+	}
+	return failed.Reason.ExitCode
+}
+
+func (a *app) output() renderer {
+	switch {
+	case a.renderer != nil:
+	case a.json:
+		a.renderer = newEventRenderer(a.stdout, a.lastStep)
+	case isTerminal(a.stdout) && a.getenv("TERM") != "dumb" && !a.logging.enabled():
+		// The older Windows console prints colour codes as text.
+		colour := a.getenv("NO_COLOR") == "" && (runtime.GOOS != "windows" || a.getenv("WT_SESSION") != "")
+		a.renderer = newLiveRenderer(a.stdout, a.stderr, func() int { return terminalWidth(a.stdout) }, colour)
+	default:
+		a.renderer = newPlainRenderer(a.stdout, a.stderr, time.Now)
+	}
+	return a.renderer
+}
+
+// reporter shows an operation's progress in the form that the user chose.
+func (a *app) reporter() progress.Reporter { return a.output().report }
+
+// asideReporter is for commands whose standard output is data.
+func (a *app) asideReporter() progress.Reporter {
+	a.renderer = newPlainRenderer(a.stderr, a.stderr, time.Now)
+	return a.renderer.report
+}
+
+func (a *app) userHome() string {
+	if home := a.getenv("HOME"); home != "" || runtime.GOOS != "windows" {
+		return home
+	}
+	return a.getenv("USERPROFILE")
+}
+
+// home is always a folder named .localkube, so that LOCALKUBE_HOME=$HOME cannot expose ~/cache to a purge.
+func (a *app) home() (profile.Home, error) {
+	folder := a.expandTilde(a.getenv("LOCALKUBE_HOME"))
+	if folder == "" {
+		folder = a.userHome()
+	}
+	if folder == "" {
+		return "", failure.HostHome.Errorf("there is no home folder to keep clusters in").WithAdvice("Set LOCALKUBE_HOME or HOME.")
+	}
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return "", failure.HostHome.Wrap(err)
+	}
+	if filepath.Base(folder) != stateFolder {
+		folder = filepath.Join(folder, stateFolder)
+	}
+	return profile.Home(folder), nil
+}
+
+// expandTilde does what no shell does for --flag=~/x or for a path in a file.
+func (a *app) expandTilde(path string) string {
+	if (path == "~" || strings.HasPrefix(path, "~/")) && a.userHome() != "" {
+		return filepath.Join(a.userHome(), path[1:])
+	}
+	return path
+}
+
+func (a *app) kubeconfig(home profile.Home, name string) kubeconfig.Files {
+	return kubeconfig.Resolve(a.getenv("KUBECONFIG"), a.userHome()).ForProfile(home.Dir(name))
+}
+
+// profileName returns the profile that a command is about.
+func (a *app) profileName() (string, error) { return a.profileNameOr("") }
+
+// profileNameOr lets a --config file's choice take its place in the order of precedence.
+func (a *app) profileNameOr(fromFile string) (string, error) {
+	for _, name := range []string{a.profileFlag, a.getenv(variableFor(profileKey)), fromFile} {
+		if name != "" {
+			return parseProfileName(name)
+		}
+	}
+	saved, err := a.savedConfig()
+	if err != nil {
+		return "", err
+	}
+	if name := saved.text(profileKey); name != "" {
+		return parseProfileName(name)
+	}
+	return profile.DefaultName, nil
+}
+
+func parseProfileName(name string) (string, error) {
+	if name = strings.TrimSpace(name); name == "default" {
+		return profile.DefaultName, nil
+	}
+	return name, profile.ValidateName(name)
+}
+
+// cluster opens the cluster that a command is about.
+func (a *app) cluster(report progress.Reporter) (*cluster.Cluster, error) {
+	name, err := a.profileName()
+	if err != nil {
+		return nil, err
+	}
+	return a.clusterNamed(name, report)
+}
+
+func (a *app) clusterNamed(name string, report progress.Reporter) (*cluster.Cluster, error) {
+	home, err := a.home()
+	if err != nil {
+		return nil, err
+	}
+	return cluster.New(cluster.Options{Home: home, Name: name, Kubeconfig: a.kubeconfig(home, name), Progress: report, Getenv: a.getenv})
+}
+
+func (a *app) profileNames() ([]string, error) {
+	home, err := a.home()
+	if err != nil {
+		return nil, err
+	}
+	return home.Names()
+}
+
+// forEachCluster acts on the chosen cluster, or on all of them. One that fails does not spare the rest.
+func (a *app) forEachCluster(ctx context.Context, all bool, act func(name string, c *cluster.Cluster) error) error {
+	names, err := a.chosenProfiles(all)
+	if err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		a.reporter().Info("There are no clusters")
+	}
+	var failures []error
+	for _, name := range names {
+		c, err := a.clusterNamed(name, a.reporter())
+		if err == nil {
+			err = act(name, c)
+		}
+		if err != nil && all {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
+		if failures = append(failures, err); ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (a *app) chosenProfiles(all bool) ([]string, error) {
+	if all && a.profileFlag != "" {
+		return nil, failure.Usage.Errorf("--all means every profile, and --profile names one").WithAdvice("Leave one of them out.")
+	}
+	if all {
+		return a.profileNames()
+	}
+	name, err := a.profileName()
+	return []string{name}, err
+}

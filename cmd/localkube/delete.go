@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/localkube/localkube/pkg/cluster"
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+func newDeleteCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "delete",
+		Short:             "Delete a cluster with all its data",
+		Example:           "  localkube delete -p dev\n  localkube delete --all --purge",
+		Args:              noArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	all := cmd.Flags().Bool("all", false, "delete every cluster")
+	purge := cmd.Flags().Bool("purge", false, "also remove cached images and saved defaults")
+	a.addEventsFlag(cmd, singleStep)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		if *purge && !*all {
+			if err := a.checkNoOtherProfile(); err != nil {
+				return err
+			}
+		}
+		err := a.forEachCluster(ctx, *all, func(name string, c *cluster.Cluster) error {
+			if err := c.Delete(ctx); err != nil {
+				return err
+			}
+			return a.forgetActiveProfile(ctx, name)
+		})
+		if err != nil || !*purge {
+			return err
+		}
+		return a.purge(ctx)
+	}
+	return cmd
+}
+
+func (a *app) checkNoOtherProfile() error {
+	name, err := a.profileName()
+	if err != nil {
+		return err
+	}
+	names, err := a.profileNames()
+	if others := slices.DeleteFunc(names, func(other string) bool { return other == name }); len(others) > 0 {
+		return failure.Usage.Errorf("--purge would remove what other clusters need: %s", strings.Join(others, ", ")).
+			WithAdvice("Add --all to delete them too, or leave out --purge.")
+	}
+	return err
+}
+
+func (a *app) forgetActiveProfile(ctx context.Context, name string) error {
+	// A damaged file names no profile, and must not fail a delete.
+	if saved, _ := a.savedConfig(); saved.text(profileKey) != name {
+		return nil
+	}
+	return a.changeSavedConfig(ctx, func(saved savedConfig) { delete(saved, profileKey) })
+}
+
+func (a *app) purge(ctx context.Context) error {
+	home, err := a.home()
+	if err != nil {
+		return err
+	}
+	table := allSettings().only(nativeRootKey)
+	saved, _ := a.savedConfig() // a damaged file is about to go
+	options, err := a.resolveFrom(table, table.fromEnvironment(a.getenv), saved.source())
+	if err != nil {
+		return err
+	}
+	nativeRoot := ""
+	if given := options.Settings.Over(options.Defaults).NativeRoot; given != nil {
+		nativeRoot = *given
+	}
+	if err := cluster.Purge(ctx, home, nativeRoot); err != nil {
+		return err
+	}
+	a.reporter().Info("Removed localkube's files from %s", home)
+	return nil
+}

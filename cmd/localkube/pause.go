@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/localkube/localkube/pkg/cluster"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+)
+
+func newPauseCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "pause",
+		Short:             "Freeze the control plane, some namespaces or whole nodes",
+		Example:           "  localkube pause\n  localkube pause -n shop,billing\n  localkube pause --node-wide",
+		Args:              noArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	namespaces := cmd.Flags().StringSliceP("namespaces", "n", []string{"kube-system", "kubernetes-dashboard", "istio-operator"}, "namespaces to freeze")
+	all := cmd.Flags().BoolP("all-namespaces", "A", false, "freeze every namespace")
+	nodeWide := cmd.Flags().Bool("node-wide", false, "freeze whole nodes, so that the cluster uses no CPU")
+	a.addEventsFlag(cmd, singleStep)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if *nodeWide && cmd.Flags().Changed("namespaces") {
+			return failure.Usage.Errorf("--node-wide freezes every namespace, and --namespaces names some").WithAdvice("Leave one of them out.")
+		}
+		options := cluster.PauseOptions{AllNamespaces: *all, NodeWide: *nodeWide}
+		if !*all && !*nodeWide {
+			if options.Namespaces, err = parseNamespaces(*namespaces); err != nil {
+				return err
+			}
+		}
+		c, err := a.cluster(a.reporter())
+		if err != nil {
+			return err
+		}
+		return c.Pause(cmd.Context(), options)
+	}
+	return cmd
+}
+
+func newUnpauseCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "unpause",
+		Aliases:           []string{"resume"},
+		Short:             "Undo every pause, or that of some namespaces",
+		Example:           "  localkube unpause\n  localkube unpause -n shop",
+		Args:              noArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	namespaces := cmd.Flags().StringSliceP("namespaces", "n", nil, "thaw only these namespaces")
+	all := cmd.Flags().BoolP("all-namespaces", "A", false, "thaw everything, which is also the default")
+	a.addEventsFlag(cmd, singleStep)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		var chosen []string
+		if cmd.Flags().Changed("namespaces") && !*all {
+			if chosen, err = parseNamespaces(*namespaces); err != nil {
+				return err
+			}
+		}
+		c, err := a.cluster(a.reporter())
+		if err != nil {
+			return err
+		}
+		return c.Unpause(cmd.Context(), chosen)
+	}
+	return cmd
+}
+
+func parseNamespaces(values []string) ([]string, error) {
+	namespaces, err := parseEach(splitList(values), profile.ParseNamespace)
+	if err != nil {
+		return nil, fmt.Errorf("--namespaces: %w", err)
+	}
+	if len(namespaces) == 0 {
+		return nil, failure.Usage.Errorf("--namespaces names no namespace").WithAdvice("Name some, or pass -A for all.")
+	}
+	return namespaces, nil
+}

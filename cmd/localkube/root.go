@@ -1,0 +1,97 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "localkube",
+		Short: "Run a real Kubernetes cluster on this machine",
+		Long: `localkube runs a real Kubernetes cluster on this machine. When start exits 0,
+what it waited for works. When it cannot, it says why and loses nothing.`,
+		Example: `  localkube start --wait=all
+  localkube kubectl -- get pods -A
+  localkube delete`,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return a.setUpLogging() },
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.PersistentFlags().StringVarP(&a.profileFlag, profileKey, "p", "", "the cluster to act on (default: the active profile, at first localkube)")
+	a.logging.addFlags(root.PersistentFlags())
+	_ = root.RegisterFlagCompletionFunc(profileKey, a.completeProfiles)
+
+	addGroup(root, "Run a cluster:", newStartCommand(a), newWaitCommand(a), newStatusCommand(a), newStopCommand(a),
+		newPauseCommand(a), newUnpauseCommand(a), newDeleteCommand(a))
+	addGroup(root, "Work with it:", newKubectlCommand(a), newImageCommand(a), newSSHCommand(a), newIPCommand(a), newLogsCommand(a))
+	addGroup(root, "Set up:", newProfileCommand(a), newConfigCommand(a), newUpdateContextCommand(a), newNodeImageCommand(a), newDoctorCommand(a))
+	help := newHelpCommand()
+	root.AddCommand(newVersionCommand(a), newCompletionCommand(a), help)
+	root.SetHelpCommand(help)
+	for _, cmd := range root.Commands() {
+		a.prepare(cmd)
+	}
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+// prepare gives a command, and those below it, the behaviour that all share.
+func (a *app) prepare(cmd *cobra.Command) {
+	work := cmd.RunE
+	if work == nil {
+		// Left to itself, cobra answers an unknown subcommand with help and exit code 0.
+		cmd.Args, work = noArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		a.started = true
+		return work(cmd, args)
+	}
+	for _, below := range cmd.Commands() {
+		a.prepare(below)
+	}
+}
+
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if !cmd.HasSubCommands() {
+		return failure.Usage.Errorf("`%s` takes no argument, and got %q", cmd.CommandPath(), args[0]).
+			WithAdvice("Name a profile with -p NAME, and give a switch its value as --flag=false.")
+	}
+	var names []string
+	for _, below := range cmd.Commands() {
+		names = append(names, below.Name())
+	}
+	return failure.Usage.Errorf("unknown command %q for %q", args[0], cmd.CommandPath()).WithAdvice("Its commands are: %s.", strings.Join(names, ", "))
+}
+
+func newHelpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "help [COMMAND]",
+		Short:   "Explain a command",
+		Example: "  localkube help start",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			subject, rest, err := cmd.Root().Find(args)
+			if err != nil || len(rest) > 0 {
+				return failure.Usage.Errorf("there is no command %q", strings.Join(args, " ")).WithAdvice("See `localkube --help`.")
+			}
+			subject.InitDefaultHelpFlag()
+			return subject.Help()
+		},
+	}
+}
