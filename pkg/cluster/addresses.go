@@ -1,0 +1,126 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+)
+
+// Host ports lie below every system's ephemeral range, so a saved one is not taken by chance.
+const (
+	firstHostPort = 20000
+	hostPortCount = 10000
+)
+
+// claims is what a cluster's addresses must stay clear of.
+type claims struct {
+	// routed ranges are in use now. Reserved ones belong to other profiles, which may be stopped.
+	routed, reserved []netip.Prefix
+	ports            []int
+}
+
+func (c *Cluster) claimsOfOthers(routed []netip.Prefix) claims {
+	taken := claims{routed: routed}
+	// Profiles that cannot be read are no reason to hold this one up.
+	names, _ := c.home.Names()
+	for _, name := range names {
+		if other, err := c.home.Load(name); err == nil && name != c.name {
+			taken.reserved, taken.ports = append(taken.reserved, other.Subnet), append(taken.ports, other.HostPort)
+		}
+	}
+	return taken
+}
+
+// assignAddresses keeps the saved subnet and port where they are still free, and otherwise picks new ones.
+// The node must be down, or its own port would count as taken.
+func (s *starter) assignAddresses(ctx context.Context, avoidPorts ...int) error {
+	p := s.profile
+	routed, err := s.driver.Survey(ctx, p)
+	if err != nil {
+		return err
+	}
+	taken := s.claimsOfOthers(routed)
+	taken.ports = append(taken.ports, avoidPorts...)
+
+	subnet, err := chooseSubnet(p, s.options.Settings.Subnet != nil, taken)
+	if err != nil {
+		return err
+	}
+	if p.Subnet.IsValid() && subnet != p.Subnet {
+		s.report.Info("The subnet %s is now in use on the host, so the cluster moves to %s", p.Subnet, subnet)
+	}
+	setSubnet(p, subnet)
+
+	port, err := choosePort(p.HostPort, taken.ports, func(port int) bool { return portFree(ctx, s.host, port) })
+	if err != nil {
+		return err
+	}
+	if p.HostPort != 0 && port != p.HostPort {
+		s.report.Info("Port %d is now in use on the host, so the API server moves to port %d", p.HostPort, port)
+	}
+	p.HostPort = port
+	return nil
+}
+
+// setSubnet numbers the nodes from the second address. The first is the host's.
+func setSubnet(p *profile.Profile, subnet netip.Prefix) {
+	p.Subnet = subnet
+	address := subnet.Addr().Next()
+	for index := range p.Nodes {
+		address = address.Next()
+		p.Nodes[index].IP = address
+	}
+}
+
+func chooseSubnet(p *profile.Profile, asked bool, taken claims) (netip.Prefix, error) {
+	clash := slices.IndexFunc(taken.routed, p.Subnet.Overlaps)
+	switch {
+	case p.Subnet.IsValid() && clash < 0:
+		return p.Subnet, nil
+	case asked:
+		// The user may carve a subnet out of a wider route, such as a VPN's, but cannot share one.
+		for _, routed := range taken.routed {
+			if routed.Overlaps(p.Subnet) && routed.Bits() >= p.Subnet.Bits() {
+				return netip.Prefix{}, failure.SubnetConflict.Errorf("--subnet=%s overlaps %s, which the host already uses", p.Subnet, routed).
+					WithAdvice("Choose another, or leave --subnet out to have a free one picked.")
+			}
+		}
+		return p.Subnet, nil
+	}
+	avoid := slices.Concat(taken.routed, taken.reserved, []netip.Prefix{p.KubernetesConfig.PodCIDR, p.KubernetesConfig.ServiceCIDR})
+	if subnet, found := driver.FreeSubnet(avoid); found {
+		return subnet, nil
+	}
+	return netip.Prefix{}, failure.SubnetConflict.Errorf("every private subnet that localkube tries is routed on this host").
+		WithAdvice("Name one that you do not need, such as --subnet=192.168.240.0/24.")
+}
+
+func choosePort(saved int, taken []int, free func(int) bool) (int, error) {
+	usable := func(port int) bool { return !slices.Contains(taken, port) && free(port) }
+	if saved != 0 && usable(saved) {
+		return saved, nil
+	}
+	// At random, because clusters of other state folders choose from the same range.
+	for _, offset := range rand.Perm(hostPortCount) {
+		if port := firstHostPort + offset; usable(port) {
+			return port, nil
+		}
+	}
+	return 0, fmt.Errorf("no port from %d to %d is free for the API server", firstHostPort, firstHostPort+hostPortCount-1)
+}
+
+// portFree can tell only of this machine. Elsewhere the driver reports a taken port when it boots the node.
+func portFree(ctx context.Context, host driver.Host, port int) bool {
+	if !host.ListenAddress.IsLoopback() {
+		return true
+	}
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", netip.AddrPortFrom(host.ListenAddress, uint16(port)).String())
+	return err == nil && listener.Close() == nil
+}

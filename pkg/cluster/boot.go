@@ -1,0 +1,183 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/docker/machine/libmachine/state"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/localkube/localkube/pkg/bootstrapper"
+	"github.com/localkube/localkube/pkg/cruntime"
+	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/kverify"
+	"github.com/localkube/localkube/pkg/progress"
+	"github.com/localkube/localkube/pkg/proxy"
+)
+
+// startNode leaves the node up: as it was if that matches the profile, and otherwise freshly booted.
+func (s *starter) startNode(ctx context.Context) error {
+	if !s.saved {
+		s.report.Step(progress.CreateNode, "Creating node %q (Kubernetes %s)", s.name, s.image.KubernetesVersion)
+		return s.boot(ctx)
+	}
+	s.report.Step(progress.StartNode, "Starting node %q (Kubernetes %s)", s.name, s.image.KubernetesVersion)
+	// The node still has its saved addresses, whatever the flags ask for.
+	current, err := s.open()
+	if err != nil {
+		return err
+	}
+	machine := current.machines[0]
+	found, err := machine.State(ctx)
+	if err != nil {
+		return err
+	}
+	if found != state.Running && found != state.Paused {
+		return s.boot(ctx)
+	}
+
+	condition, err := s.inspectRunning(ctx, machine, found)
+	if err != nil {
+		return err
+	}
+	if condition.RebootFor == "" {
+		s.ca = condition.CA
+		return s.home.Save(s.profile)
+	}
+	if err := s.checkAskedSubnet(ctx); err != nil {
+		return err
+	}
+	s.report.Info("Restarting the node to %s", condition.RebootFor)
+	if err := s.shutDown(ctx, machine, DefaultStopTimeout); err != nil {
+		return err
+	}
+	return s.boot(ctx)
+}
+
+// inspectRunning undoes any pause, and finds out whether the node can stay up.
+func (s *starter) inspectRunning(ctx context.Context, machine driver.Machine, found state.State) (bootstrapper.Condition, error) {
+	thawed, err := thawNode(ctx, machine, found)
+	if err != nil {
+		return bootstrapper.Condition{}, err
+	}
+	var condition bootstrapper.Condition
+	if err = machine.Attach(ctx); err == nil {
+		condition, err = bootstrapper.New(s.profile, machine).Inspect(ctx)
+	}
+	if err == nil && condition.RebootFor == "" {
+		_, err = resumeAll(ctx, machine, thawed)
+	}
+	if err != nil && ctx.Err() == nil {
+		// A command that was killed may have left the node on its way down.
+		return bootstrapper.Condition{RebootFor: fmt.Sprintf("mend it (%v)", err)}, nil
+	}
+	return condition, err
+}
+
+// checkAskedSubnet refuses a subnet that is taken while the cluster is still up.
+func (s *starter) checkAskedSubnet(ctx context.Context) error {
+	if s.options.Settings.Subnet == nil {
+		return nil
+	}
+	routed, err := s.driver.Survey(ctx, s.profile)
+	if err == nil {
+		_, err = chooseSubnet(s.profile, true, claims{routed: routed})
+	}
+	return err
+}
+
+func (s *starter) boot(ctx context.Context) error {
+	const portAttempts = 5
+	s.booted = true
+	var takenPorts []int
+	for {
+		if err := s.reserveAddresses(ctx, takenPorts); err != nil {
+			return err
+		}
+		p := s.profile
+		files, err := bootstrapper.BootFiles(p, p.ControlPlane())
+		if err != nil {
+			return err
+		}
+		err = s.driver.Machine(p, 0).Boot(ctx, driver.BootSpec{Host: s.host, Images: s.images, Image: s.image, Files: files, Init: bootstrapper.Init})
+		takenPorts = append(takenPorts, p.HostPort)
+		if !errors.Is(err, driver.ErrPortTaken) || len(takenPorts) == portAttempts {
+			return err
+		}
+	}
+}
+
+// reserveAddresses saves the profile before anything is made, so that delete always knows what to remove.
+func (s *starter) reserveAddresses(ctx context.Context, takenPorts []int) error {
+	unlock, err := s.home.LockAllocation(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := s.assignAddresses(ctx, takenPorts...); err != nil {
+		return err
+	}
+	return s.home.Save(s.profile)
+}
+
+// startKubernetes configures a node that is up, and waits for the checks.
+func (s *starter) startKubernetes(ctx context.Context) error {
+	running := newInstance(s.profile, s.driver)
+	bootstrap := bootstrapper.New(s.profile, running.machines[0])
+	if err := s.configure(ctx, running.machines[0], bootstrap); err != nil {
+		return err
+	}
+	if err := s.saveCredentials(s.ca); err != nil {
+		return err
+	}
+	// Before the wait, so that a cluster which fails it can be inspected with kubectl.
+	if _, err := s.kubeconfig.Set(ctx, s.kubeconfigEntry(s.profile)); err != nil {
+		return err
+	}
+
+	verifying := func() {
+		if checks := s.profile.Wait; len(checks) > 0 {
+			s.report.Step(progress.Verify, "Verifying %s", strings.Join(checks, ", "))
+		}
+	}
+	wait := kverify.WaitOptions{Checks: s.profile.Wait, Progress: s.report}
+	if s.booted {
+		s.report.Step(progress.ControlPlane, "Starting the control plane")
+		wait.BringUp = func(ctx context.Context) error {
+			err := bootstrap.BringUp(ctx, s.ca, s.cni)
+			if err == nil {
+				verifying()
+			}
+			return err
+		}
+	} else {
+		verifying()
+	}
+	return kverify.Wait(ctx, s.verifiable(running), wait)
+}
+
+func (s *starter) configure(ctx context.Context, machine driver.Machine, bootstrap *bootstrapper.Bootstrapper) error {
+	proxies := proxy.FromEnvironment(s.getenv)
+	for _, name := range proxies.Unreachable {
+		s.report.Info("%s is on this machine's loopback, which a node cannot reach, so it is not passed on", name)
+	}
+	s.runtime.Environment = proxies.ForNodes(s.profile)
+	both, shared := errgroup.WithContext(ctx)
+	both.Go(func() error { return cruntime.Configure(shared, machine, s.runtime) })
+	if s.booted {
+		s.report.Step(progress.Certificates, "Configuring containerd, certificates and static pods")
+		both.Go(func() (err error) {
+			s.ca, err = bootstrap.Prepare(shared)
+			return err
+		})
+	}
+	err := both.Wait()
+	if errors.Is(err, context.DeadlineExceeded) {
+		return failure.GuestStart.Errorf("the node was not configured within %s: %w", s.options.Timeout, err).
+			WithAdvice("Allow more time with --wait-timeout; `localkube logs -p %s` shows how far it came.", s.name)
+	}
+	return err
+}

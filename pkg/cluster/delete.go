@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/docker/machine/libmachine/state"
+	"k8s.io/klog/v2"
+
+	"github.com/localkube/localkube/pkg/cruntime"
+	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/driver/docker"
+	"github.com/localkube/localkube/pkg/driver/native"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/progress"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+// Delete removes all that localkube made for the cluster. One that does not exist is no error.
+func (c *Cluster) Delete(ctx context.Context) error {
+	unlock, err := c.home.Lock(ctx, c.name, "delete", c.report)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	c.report.Step(progress.Deleting, "Deleting cluster %q", c.name)
+	return failure.GuestDeletion.Wrap(c.remove(ctx))
+}
+
+// remove takes the profile away last, so that it can be run again if it is cut short.
+func (c *Cluster) remove(ctx context.Context) error {
+	id, known := c.home.SavedID(c.name)
+	switch saved, err := c.open(); {
+	case err == nil:
+		id, known = saved.ID, true
+		if err := c.removeNodes(ctx, saved); err != nil {
+			return err
+		}
+	case failure.Is(err, failure.GuestNotFound) && !known:
+		c.report.Info("There is no cluster %q", c.name)
+	case !errors.Is(err, profile.ErrDamaged) && !failure.Is(err, failure.GuestNotFound):
+		return err
+	case known:
+		if err := c.removeByID(ctx, id); err != nil {
+			return err
+		}
+	default:
+		c.report.Warn("The profile is too damaged to tell what it made; look for Docker objects named %q", c.name)
+	}
+	if known {
+		if err := c.kubeconfig.Remove(ctx, c.name, id); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			c.report.Warn("The context %q may still be in your kubeconfig: %v", c.name, err)
+		}
+	}
+	return c.home.Remove(c.name)
+}
+
+func (c *Cluster) removeNodes(ctx context.Context, saved *instance) error {
+	for _, machine := range saved.machines {
+		if err := thawForKill(ctx, machine); err != nil {
+			return err
+		}
+	}
+	saved.Deleting = true
+	if err := c.home.Save(saved.Profile); err != nil {
+		// Deleting is how a full disk is mended, so it must not need space.
+		klog.V(1).Infof("cannot mark the profile as being deleted: %v", err)
+	}
+	return saved.driver.Delete(ctx, saved.ID)
+}
+
+// thawForKill exists because on cgroup v1 a frozen process ignores SIGKILL.
+func thawForKill(ctx context.Context, machine driver.Machine) error {
+	found, err := machine.State(ctx)
+	if err != nil || (found != state.Running && found != state.Paused) {
+		return err
+	}
+	if _, err := thawNode(ctx, machine, found); err != nil {
+		return err
+	}
+	patience, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	if _, err := cruntime.ThawAll(patience, machine); err != nil {
+		klog.V(1).Infof("cannot thaw inside the node: %v", err)
+	}
+	return ctx.Err()
+}
+
+// removeByID asks every driver that is here, because a damaged profile no longer says which it used.
+func (c *Cluster) removeByID(ctx context.Context, id string) error {
+	err := docker.New(c.local).Delete(ctx, id)
+	if failure.Is(err, failure.DockerNotRunning) {
+		c.report.Warn("Docker does not answer. If this cluster ran on it, remove what is labelled io.localkube.id=%s", id)
+	} else if err != nil && !failure.Is(err, failure.DockerNotFound) {
+		return err
+	}
+	if root := c.getenv("LOCALKUBE_NATIVE_ROOT"); nativeWasUsed(root) {
+		return newNative(c.local, root).Delete(ctx, id)
+	}
+	return nil
+}
+
+// nativeWasUsed spares those who only use Docker a prompt from sudo.
+func nativeWasUsed(root string) bool {
+	_, err := os.Stat(filepath.Join(cmp.Or(root, native.DefaultRoot), "images"))
+	return err == nil
+}
+
+// Purge removes what outlives clusters: unpacked node images, the cache and the state folder.
+func Purge(ctx context.Context, home profile.Home, nativeRoot string) error {
+	if nativeWasUsed(nativeRoot) {
+		if err := newNative(runner.Local{}, nativeRoot).Purge(ctx); err != nil {
+			return failure.GuestDeletion.Wrap(err)
+		}
+	}
+	return home.Purge()
+}

@@ -1,0 +1,110 @@
+package cluster
+
+import (
+	"bytes"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/textfile"
+)
+
+const (
+	largestCNIManifest = 16 << 20
+	largestCAFile      = 4 << 20
+)
+
+// readCNIManifest returns the manifest that --cni names, or nil. A cluster that
+// exists has had it applied, so the file need not be there any more.
+func readCNIManifest(p *profile.Profile, clusterExists bool) ([]byte, error) {
+	path := p.KubernetesConfig.CNI
+	if path == profile.CNIAuto || path == profile.CNINone {
+		return nil, nil
+	}
+	manifest, err := textfile.Read(path, largestCNIManifest)
+	if clusterExists && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err == nil {
+		err = checkManifest(manifest)
+	}
+	if err != nil {
+		return nil, failure.Usage.Errorf("--cni=%s: %w", path, err).WithAdvice("Give a file that `kubectl apply -f` would take.")
+	}
+	return manifest, nil
+}
+
+func checkManifest(manifest []byte) error {
+	objects := 0
+	for documents := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(manifest), 4096); ; {
+		var object *metav1.TypeMeta
+		switch err := documents.Decode(&object); {
+		case errors.Is(err, io.EOF) && objects == 0:
+			return errors.New("it holds no object")
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case object == nil:
+		case object.Kind == "" || object.APIVersion == "":
+			return fmt.Errorf("object %d has no kind or no apiVersion", objects+1)
+		default:
+			objects++
+		}
+	}
+}
+
+// readExtraCAs returns each certificate in a folder's .pem, .crt, .cer and .der files, in PEM.
+func readExtraCAs(dir string) ([][]byte, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, failure.HostHome.Errorf("reading extra CAs: %w", err)
+	}
+	var all [][]byte
+	for _, entry := range entries {
+		extension := strings.ToLower(filepath.Ext(entry.Name()))
+		if strings.HasPrefix(entry.Name(), ".") || !slices.Contains([]string{".pem", ".crt", ".cer", ".der"}, extension) {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		certs, err := readCertificates(path)
+		if err != nil {
+			return nil, failure.Usage.Errorf("%s is not a certificate in PEM or DER: %w", path, err).
+				WithAdvice("Replace the file, or move it out of %s.", dir)
+		}
+		for _, cert := range certs {
+			encoded, err := certutil.EncodeCertificates(cert)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, encoded)
+		}
+	}
+	return all, nil
+}
+
+func readCertificates(path string) ([]*x509.Certificate, error) {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= largestCAFile {
+		raw, _ := os.ReadFile(path)
+		if certs, err := x509.ParseCertificates(raw); err == nil && len(certs) > 0 {
+			return certs, nil
+		}
+	}
+	text, err := textfile.Read(path, largestCAFile)
+	if err != nil {
+		return nil, err
+	}
+	return certutil.ParseCertsPEM(text)
+}

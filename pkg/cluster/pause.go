@@ -1,0 +1,166 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/machine/libmachine/state"
+
+	"github.com/localkube/localkube/pkg/cruntime"
+	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/kverify"
+	"github.com/localkube/localkube/pkg/progress"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+// PauseOptions says what to freeze.
+type PauseOptions struct {
+	Namespaces    []string
+	AllNamespaces bool
+	// NodeWide freezes whole nodes, so that they use no CPU at all.
+	NodeWide bool
+}
+
+// Pause freezes containers, having stopped kubelet so that it does not replace them, or whole nodes.
+func (c *Cluster) Pause(ctx context.Context, options PauseOptions) error {
+	return c.change(ctx, "pause", failure.GuestPause, func(saved *instance) error {
+		for index, machine := range saved.machines {
+			found, err := saved.expect(ctx, index, state.Running, state.Paused)
+			if err != nil {
+				return err
+			}
+			c.report.Step(progress.Pausing, "Pausing node %q", saved.Nodes[index].Name)
+			switch {
+			case found == state.Paused:
+				c.report.Info("The whole node is already paused")
+			case options.NodeWide:
+				err = machine.Freeze(ctx)
+			default:
+				err = c.pauseContainers(ctx, machine, options)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *Cluster) pauseContainers(ctx context.Context, machine driver.Machine, options PauseOptions) error {
+	if err := runner.Do(ctx, machine, "systemctl", "stop", "kubelet"); err != nil {
+		return err
+	}
+	where := "all namespaces"
+	containers, err := runningContainers(ctx, machine)
+	if err != nil {
+		return err
+	}
+	if !options.AllNamespaces {
+		containers, where = inNamespaces(containers, options.Namespaces), strings.Join(options.Namespaces, ", ")
+	}
+	if err := cruntime.Pause(ctx, machine, containers); err != nil {
+		return err
+	}
+	c.report.Info("Paused %d containers in %s", len(containers), where)
+	return nil
+}
+
+// Unpause thaws the namespaces. Given none, it undoes every kind of pause and waits for the saved checks.
+func (c *Cluster) Unpause(ctx context.Context, namespaces []string) error {
+	ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
+	defer cancel()
+	return c.change(ctx, "unpause", failure.GuestUnpause, func(saved *instance) error {
+		anyResumed := false
+		for index, machine := range saved.machines {
+			found, err := saved.expect(ctx, index, state.Running, state.Paused)
+			if err != nil {
+				return err
+			}
+			c.report.Step(progress.Unpausing, "Unpausing node %q", saved.Nodes[index].Name)
+			thawed, err := thawNode(ctx, machine, found)
+			if err != nil {
+				return err
+			}
+			resumed := false
+			if namespaces == nil {
+				resumed, err = resumeAll(ctx, machine, thawed)
+			} else {
+				err = resumeNamespaces(ctx, machine, namespaces)
+			}
+			if err != nil {
+				return err
+			}
+			anyResumed = anyResumed || resumed
+		}
+		if !anyResumed {
+			return nil
+		}
+		return kverify.Wait(ctx, c.verifiable(saved), kverify.WaitOptions{Checks: saved.Wait, Progress: c.report})
+	})
+}
+
+// thawNode returns when it began to thaw the node, or the zero time if the node was not frozen.
+func thawNode(ctx context.Context, machine driver.Machine, found state.State) (time.Time, error) {
+	if found != state.Paused {
+		return time.Time{}, nil
+	}
+	began := time.Now()
+	if err := machine.Thaw(ctx); err != nil {
+		return began, err
+	}
+	found, err := machine.State(ctx)
+	if err == nil && found == state.Paused {
+		err = errors.New("a cgroup above the node is frozen; it is not localkube's, so thaw it the way it was frozen")
+	}
+	return began, err
+}
+
+// resumeAll thaws everything in a node and starts kubelet. It reports whether anything had been paused.
+func resumeAll(ctx context.Context, machine driver.Machine, nodeThawed time.Time) (bool, error) {
+	since := nodeThawed
+	if since.IsZero() {
+		since = time.Now()
+	}
+	containersThawed, err := cruntime.ThawAll(ctx, machine)
+	if err != nil {
+		return false, err
+	}
+	if nodeThawed.IsZero() && !containersThawed {
+		said, err := runner.Output(ctx, machine, runner.Script(`systemctl is-active --quiet kubelet || { systemctl start containerd kubelet; echo started; }`)...)
+		return said != "", err
+	}
+	return true, markResumed(ctx, machine, since)
+}
+
+func resumeNamespaces(ctx context.Context, machine driver.Machine, namespaces []string) error {
+	began := time.Now()
+	containers, err := runningContainers(ctx, machine)
+	if err != nil {
+		return err
+	}
+	if err := cruntime.Resume(ctx, machine, inNamespaces(containers, namespaces)); err != nil {
+		return err
+	}
+	return markResumed(ctx, machine, began)
+}
+
+// markResumed tells the checks from when evidence counts, and starts kubelet. The mark is dated back
+// on the node's own clock, because a thawed kubelet renews its lease before any command can run.
+func markResumed(ctx context.Context, machine driver.Machine, since time.Time) error {
+	age := fmt.Sprintf("%.3f seconds ago", time.Since(since).Seconds())
+	return runner.Do(ctx, machine, runner.Script(`touch -d "$2" "$1"; systemctl start kubelet`, kverify.ResumedMarker, age)...)
+}
+
+func runningContainers(ctx context.Context, node runner.Runner) ([]cruntime.Container, error) {
+	containers, err := cruntime.Containers(ctx, node)
+	return slices.DeleteFunc(containers, func(c cruntime.Container) bool { return !c.Running }), err
+}
+
+func inNamespaces(containers []cruntime.Container, namespaces []string) []cruntime.Container {
+	return slices.DeleteFunc(containers, func(c cruntime.Container) bool { return !slices.Contains(namespaces, c.Namespace) })
+}

@@ -1,0 +1,146 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/bootstrapper"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/kverify"
+	"github.com/localkube/localkube/pkg/nodeimage"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/progress"
+)
+
+// plan settles what the cluster is to be, and refuses what cannot work before anything is made.
+func (s *starter) plan(ctx context.Context) (err error) {
+	s.report.Step(progress.Setup, "Checking the settings of cluster %q", s.name)
+	if err := s.loadProfile(ctx); err != nil {
+		return err
+	}
+	p := s.profile
+	if p.Wait, err = kverify.ParseChecks(p.Wait); err != nil {
+		return err
+	}
+	if err := bootstrapper.Validate(p); err != nil {
+		return err
+	}
+	if s.cni, err = readCNIManifest(p, s.saved); err != nil {
+		return err
+	}
+	if s.runtime.ExtraCAs, err = readExtraCAs(s.home.CertsDir()); err != nil {
+		return err
+	}
+	if !s.options.DownloadOnly {
+		if err := s.kubeconfig.CheckWritable(ctx, p.Name, p.ID); err != nil {
+			return err
+		}
+	}
+
+	s.report.Step(progress.SelectDriver, "Selecting the driver")
+	if s.driver, s.host, err = s.selectDriver(ctx, p); err != nil {
+		return err
+	}
+	p.ListenAddress, p.APIHost = s.host.ListenAddress, s.host.APIHost
+	if !p.ListenAddress.IsLoopback() {
+		s.report.Warn("The daemon's loopback is not this machine's, so the API server is published on its address %s and reached at %s", p.ListenAddress, p.APIHost)
+	}
+	return checkCapacity(p, s.host)
+}
+
+func (s *starter) loadProfile(ctx context.Context) error {
+	saved, err := s.Profile()
+	if err != nil && !failure.Is(err, failure.GuestNotFound) {
+		return err
+	}
+	if saved != nil && saved.Deleting {
+		if !s.options.DryRun {
+			s.report.Info("Finishing a delete that was cut short")
+			if err := s.remove(ctx); err != nil {
+				return err
+			}
+		}
+		saved = nil
+	}
+	s.saved = saved != nil
+	settings := &s.options.Settings
+	if !s.saved {
+		*settings = settings.Over(s.options.Defaults)
+	}
+	if asked := settings.KubernetesVersion; asked != nil {
+		version, err := nodeimage.NormalizeVersion(*asked)
+		if err != nil {
+			return err
+		}
+		settings.KubernetesVersion = &version
+	}
+	if s.saved {
+		s.profile, err = saved.With(*settings)
+	} else {
+		s.profile, err = profile.New(s.name, *settings)
+	}
+	return err
+}
+
+func (s *starter) imageRequest() nodeimage.Request {
+	request := nodeimage.Request{BaseImage: s.profile.BaseImage, Progress: s.report}
+	if version := s.options.Settings.KubernetesVersion; version != nil {
+		request.KubernetesVersion = *version
+	}
+	if request.Daemon = s.driver.Daemon(); request.Daemon != nil {
+		request.Daemon.Runner = s.deadline.boundExceptPulls(request.Daemon.Runner)
+	}
+	return request
+}
+
+func savedImage(p *profile.Profile) nodeimage.Image {
+	return nodeimage.Image{Reference: p.NodeImage.Reference, ID: p.NodeImage.ID, KubernetesVersion: p.KubernetesConfig.KubernetesVersion}
+}
+
+func (s *starter) obtainImage(ctx context.Context) (err error) {
+	s.report.Step(progress.Artifacts, "Finding the node image")
+	p, request := s.profile, s.imageRequest()
+	if s.saved {
+		s.image = savedImage(p)
+		return s.images.Ensure(ctx, s.image, request.Daemon, s.report)
+	}
+	if s.image, err = s.images.Obtain(ctx, request); err != nil {
+		return err
+	}
+	p.NodeImage = profile.NodeImage{Reference: s.image.Reference, ID: s.image.ID}
+	p.KubernetesConfig.KubernetesVersion = s.image.KubernetesVersion
+	for index := range p.Nodes {
+		p.Nodes[index].KubernetesVersion = s.image.KubernetesVersion
+	}
+	return nil
+}
+
+func (s *starter) finishDownload(ctx context.Context) error {
+	if _, err := s.images.Kubectl(ctx, s.image, s.driver.Daemon(), s.report); err != nil {
+		return err
+	}
+	s.report.Step(progress.Done, "Download complete: Kubernetes %s is cached", s.image.KubernetesVersion)
+	return nil
+}
+
+// describe ends a dry run with what a real one would use.
+func (s *starter) describe(ctx context.Context) (err error) {
+	p := s.profile
+	if s.saved {
+		s.image = savedImage(p)
+	} else if s.image, err = s.images.Plan(ctx, s.imageRequest()); err != nil {
+		return err
+	}
+	routed, err := s.driver.Survey(ctx, p)
+	if err != nil {
+		return err
+	}
+	subnet, err := chooseSubnet(p, s.options.Settings.Subnet != nil, s.claimsOfOthers(routed))
+	if err != nil {
+		return err
+	}
+	s.report.Info("Would start %s on %s, and wait for: %s", s.image.Reference, subnet, cmp.Or(strings.Join(p.Wait, ", "), "none"))
+	s.report.Step(progress.Done, "Dry run complete: the settings are valid, and nothing was changed")
+	return nil
+}

@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/localkube/localkube/pkg/bootstrapper"
+	"github.com/localkube/localkube/pkg/cruntime"
+	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/nodeimage"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/progress"
+)
+
+// StartOptions says how to start a cluster.
+type StartOptions struct {
+	// Settings are applied to a new or a saved cluster, or refused. Defaults apply only to a new one.
+	Settings, Defaults profile.Settings
+	// Timeout covers everything but downloads. Zero means DefaultTimeout.
+	Timeout time.Duration
+	// DryRun stops after validation, and DownloadOnly once the node image is cached.
+	DryRun, DownloadOnly bool
+	DeleteOnFailure      bool
+}
+
+// starter holds what the steps of one start hand to each other.
+type starter struct {
+	*Cluster
+	options  StartOptions
+	deadline deadline
+
+	profile *profile.Profile
+	// saved tells a cluster that exists from one that this start makes.
+	saved   bool
+	driver  driver.Driver
+	host    driver.Host
+	image   nodeimage.Image
+	runtime cruntime.Config
+	cni     []byte
+	// ca is known once the control plane is configured, and booted is set if this start did that.
+	ca     *bootstrapper.Authority
+	booted bool
+}
+
+// Start makes the cluster, or brings it back from any state, and returns once its checks hold.
+func (c *Cluster) Start(ctx context.Context, options StartOptions) error {
+	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	s := &starter{Cluster: c, options: options, deadline: deadline{at: time.Now().Add(options.Timeout)}}
+	if !options.DryRun {
+		var unlock func()
+		err := s.deadline.within(ctx, func(ctx context.Context) (err error) {
+			unlock, err = c.home.Lock(ctx, c.name, "start", c.report)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+
+	if err := s.deadline.within(ctx, s.plan); err != nil {
+		return s.hostFailure(err)
+	}
+	if options.DryRun {
+		return s.hostFailure(s.deadline.within(ctx, s.describe))
+	}
+	if err := s.deadline.outside(func() error { return s.obtainImage(ctx) }); err != nil {
+		return s.hostFailure(err)
+	}
+	if options.DownloadOnly {
+		return s.finishDownload(ctx)
+	}
+
+	err := s.deadline.within(ctx, func(ctx context.Context) error {
+		if err := s.startNode(ctx); err != nil {
+			return s.hostFailure(err)
+		}
+		return failure.GuestStart.Wrap(s.startKubernetes(ctx))
+	})
+	if err != nil {
+		return s.afterFailure(ctx, err)
+	}
+	s.report.Step(progress.Done, "%s", s.doneMessage())
+	return nil
+}
+
+// hostFailure gives a reason to an error from before the node was up.
+func (s *starter) hostFailure(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) && !failure.Is(err, failure.NodeImageMissing) && !failure.Is(err, failure.Download) {
+		return failure.DriverCreateTimeout.Errorf("the node was not up within %s: %w", s.options.Timeout, err).
+			WithAdvice("Check the driver with `localkube doctor`, or allow more time with --wait-timeout.")
+	}
+	return failure.GuestProvision.Wrap(err)
+}
+
+func (s *starter) afterFailure(ctx context.Context, cause error) error {
+	// A refusal has changed nothing, so there is nothing to clear away.
+	refused := failure.Is(cause, failure.SubnetConflict) || failure.Is(cause, failure.GuestNameTaken)
+	if !s.options.DeleteOnFailure || ctx.Err() != nil || refused {
+		return cause
+	}
+	s.report.Info("Deleting the cluster, as --delete-on-failure asks")
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if err := s.remove(ctx); err != nil {
+		s.report.Warn("The cluster could not be deleted: %v", err)
+	}
+	return cause
+}
+
+func (s *starter) doneMessage() string {
+	p := s.profile
+	outcome := "is ready"
+	if len(p.Wait) == 0 {
+		outcome = "is coming up"
+	}
+	if p.KeepContext {
+		return fmt.Sprintf("Done! Cluster %q %s; use it with kubectl --context=%[1]s", p.Name, outcome)
+	}
+	return fmt.Sprintf("Done! Cluster %q %s, and kubectl is set to use it", p.Name, outcome)
+}

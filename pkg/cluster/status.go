@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/docker/machine/libmachine/state"
+	"k8s.io/klog/v2"
+
+	"github.com/localkube/localkube/pkg/kverify"
+)
+
+// statusPatience is how long a node has to answer before its status is Error.
+const statusPatience = 10 * time.Second
+
+// The words of a status that are not a state.State's.
+const (
+	Nonexistent         = "Nonexistent"
+	InsufficientStorage = "InsufficientStorage"
+	Configured          = "Configured"
+	Misconfigured       = "Misconfigured"
+	Irrelevant          = "Irrelevant"
+)
+
+// NodeStatus describes a node in minikube's words.
+type NodeStatus struct {
+	Name, Host, Kubelet, APIServer, Kubeconfig string
+	Worker                                     bool
+}
+
+// Status describes every node. One that cannot be read is an Error and hides no other.
+func (c *Cluster) Status(ctx context.Context) ([]NodeStatus, error) {
+	saved, err := c.open()
+	if err != nil {
+		return nil, err
+	}
+	patience, cancel := context.WithTimeout(ctx, statusPatience)
+	defer cancel()
+	statuses := make([]NodeStatus, len(saved.Nodes))
+	var all sync.WaitGroup
+	for index := range statuses {
+		all.Go(func() { statuses[index] = c.nodeStatus(patience, saved, index) })
+	}
+	all.Wait()
+	return statuses, ctx.Err()
+}
+
+func (c *Cluster) nodeStatus(ctx context.Context, saved *instance, index int) NodeStatus {
+	node := saved.Nodes[index]
+	allOf := func(word string, cause error) NodeStatus {
+		if cause != nil {
+			klog.V(1).Infof("status of node %s: %v", node.Name, cause)
+		}
+		return NodeStatus{Name: node.Name, Host: word, Kubelet: word, APIServer: word, Kubeconfig: word, Worker: !node.ControlPlane}
+	}
+	switch found, err := saved.machines[index].State(ctx); {
+	case err != nil:
+		return allOf(state.Error.String(), err)
+	case found == state.None:
+		return allOf(Nonexistent, nil)
+	case found != state.Running:
+		return allOf(found.String(), nil)
+	}
+
+	target := c.verifiable(saved)
+	health, err := kverify.ProbeNode(ctx, target, target.Nodes[index])
+	if err != nil {
+		return allOf(state.Error.String(), err)
+	}
+	status := allOf(Irrelevant, nil)
+	status.Host, status.Kubelet = state.Running.String(), health.Kubelet.String()
+	if health.DiskFull {
+		status.Host = InsufficientStorage
+	}
+	if node.ControlPlane {
+		status.APIServer, status.Kubeconfig = health.APIServer.String(), Misconfigured
+		if c.kubeconfig.Matches(c.kubeconfigEntry(saved.Profile)) {
+			status.Kubeconfig = Configured
+		}
+	}
+	return status
+}

@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/machine/libmachine/state"
+
+	"github.com/localkube/localkube/pkg/bootstrapper"
+	"github.com/localkube/localkube/pkg/cruntime"
+	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/progress"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+const (
+	// DefaultStopTimeout is how long workloads get to end when start has to restart a node.
+	DefaultStopTimeout = 10 * time.Second
+	// controlPlaneGrace is how long the API server, and then etcd, get to end.
+	controlPlaneGrace = 5 * time.Second
+	// unresponsiveAfter is the time, beyond the grace periods, after which a node is simply powered off.
+	unresponsiveAfter = time.Minute
+)
+
+// StopOptions says how to stop a cluster.
+type StopOptions struct {
+	// Timeout is how long workloads get between SIGTERM and SIGKILL.
+	Timeout time.Duration
+	// KeepContext leaves the cluster's entries in the kubeconfig.
+	KeepContext bool
+}
+
+// Stop shuts the nodes down, last first, and keeps their data.
+func (c *Cluster) Stop(ctx context.Context, options StopOptions) error {
+	return c.change(ctx, "stop", failure.GuestStop, func(saved *instance) error {
+		for index, machine := range slices.Backward(saved.machines) {
+			c.report.Step(progress.Stopping, "Stopping node %q", saved.Nodes[index].Name)
+			if err := c.shutDown(ctx, machine, options.Timeout); err != nil {
+				return err
+			}
+		}
+		if options.KeepContext {
+			return nil
+		}
+		return c.kubeconfig.Remove(ctx, saved.Name, saved.ID)
+	})
+}
+
+func (c *Cluster) shutDown(ctx context.Context, machine driver.Machine, grace time.Duration) error {
+	found, err := machine.State(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := thawNode(ctx, machine, found); err != nil {
+		return err
+	}
+	if found == state.Running || found == state.Paused {
+		patience, cancel := context.WithTimeout(ctx, grace+2*controlPlaneGrace+unresponsiveAfter)
+		defer cancel()
+		if err := stopKubernetes(patience, machine, grace); err != nil {
+			if ctx.Err() != nil {
+				return err
+			}
+			c.report.Warn("The node did not shut down in order, so it is powered off: %v", err)
+		}
+	}
+	return machine.PowerOff(ctx)
+}
+
+// stopKubernetes ends each container before those that it depends on.
+func stopKubernetes(ctx context.Context, node runner.Runner, grace time.Duration) error {
+	if _, err := cruntime.ThawAll(ctx, node); err != nil {
+		return err
+	}
+	if err := bootstrapper.Halt(ctx, node); err != nil {
+		return err
+	}
+	if err := runner.Do(ctx, node, "systemctl", "is-active", "--quiet", "containerd"); err == nil {
+		if err := stopContainers(ctx, node, grace); err != nil {
+			return err
+		}
+	}
+	return runner.Do(ctx, node, "sync", "--file-system", "/var")
+}
+
+func stopContainers(ctx context.Context, node runner.Runner, grace time.Duration) error {
+	containers, err := runningContainers(ctx, node)
+	if err != nil {
+		return err
+	}
+	var workloads, apiServer, etcd []cruntime.Container
+	for _, container := range containers {
+		switch systemPart(container) {
+		case "":
+			workloads = append(workloads, container)
+		case "kube-apiserver":
+			apiServer = append(apiServer, container)
+		case "etcd":
+			etcd = append(etcd, container)
+		}
+		// The other parts keep no state. They serve the workloads to the last, and end with the node.
+	}
+	if err := cruntime.Stop(ctx, node, workloads, grace); err != nil {
+		return err
+	}
+	if err := cruntime.Stop(ctx, node, apiServer, controlPlaneGrace); err != nil {
+		return err
+	}
+	return cruntime.Stop(ctx, node, etcd, controlPlaneGrace)
+}
+
+// systemPart names the part of Kubernetes that a container is, if any.
+func systemPart(container cruntime.Container) string {
+	parts := []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "coredns"}
+	if container.Namespace == "kube-system" && slices.Contains(parts, container.Name) && strings.HasPrefix(container.Pod, container.Name+"-") {
+		return container.Name
+	}
+	return ""
+}

@@ -1,0 +1,77 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"time"
+
+	"github.com/docker/machine/libmachine/state"
+
+	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/kverify"
+)
+
+func (c *Cluster) verifiable(saved *instance) kverify.Cluster {
+	target := kverify.Cluster{Profile: saved.Profile, REST: c.restConfig(saved.Profile)}
+	for index, machine := range saved.machines {
+		node := saved.Nodes[index]
+		target.Nodes = append(target.Nodes, kverify.Node{
+			Name: node.Name, ControlPlane: node.ControlPlane, Runner: machine,
+			Alive: func(ctx context.Context) error {
+				// A driver that does not answer proves nothing about the node.
+				if found, err := machine.State(ctx); err == nil && (found == state.Stopped || found == state.None) {
+					return driver.ExitedError(ctx, machine)
+				}
+				return nil
+			},
+		})
+	}
+	return target
+}
+
+// Wait returns once the checks hold on a running cluster. Nil checks are the saved ones.
+func (c *Cluster) Wait(ctx context.Context, checks []string, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(timeout, DefaultTimeout))
+	defer cancel()
+	saved, err := c.open()
+	if err != nil {
+		return err
+	}
+	if err := saved.expectAllRunning(ctx); err != nil {
+		return err
+	}
+	if checks == nil {
+		checks = saved.Wait
+	}
+	return failure.GuestStart.Wrap(kverify.Wait(ctx, c.verifiable(saved), kverify.WaitOptions{Checks: checks, Progress: c.report}))
+}
+
+// Logs writes a node's logs. For a node that has exited, they are the end of its console.
+func (c *Cluster) Logs(ctx context.Context, node string, options kverify.LogOptions, w io.Writer) error {
+	saved, index, err := c.openNode(node)
+	if err != nil {
+		return err
+	}
+	if found, err := saved.expect(ctx, index, state.Running); err != nil {
+		if found == state.Stopped {
+			_, _ = io.WriteString(w, "==> console <==\n"+saved.machines[index].Console(ctx)+"\n")
+		}
+		return err
+	}
+	return failure.GuestStatus.Wrap(kverify.Logs(ctx, c.verifiable(saved).Nodes[index], options, w))
+}
+
+// Problems returns the known kinds of trouble that the cluster's logs, pods and events show.
+func (c *Cluster) Problems(ctx context.Context) ([]kverify.Problem, error) {
+	saved, err := c.open()
+	if err != nil {
+		return nil, err
+	}
+	if err := saved.expectAllRunning(ctx); err != nil {
+		return nil, err
+	}
+	problems, err := kverify.Problems(ctx, c.verifiable(saved))
+	return problems, failure.GuestStatus.Wrap(err)
+}
