@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Resolves a name and connects to a Service from the network namespace that it is run in, and
+# prints what went wrong, if anything. Given a CNI plugin, it first joins that namespace to the
+# pod network. The namespace ends with this process.
+server=$1 name=$2 address=$3 port=$4 plugin=$5 config=$6
+
+# Whoever asked may be gone by the end, and the address must be given back even so.
+trap '' HUP PIPE
+trap 'exit 1' INT TERM
+
+cni() {
+	CNI_COMMAND=$1 CNI_CONTAINERID=localkube-dns-probe-$$ CNI_NETNS=/proc/$$/ns/net CNI_IFNAME=eth0 CNI_PATH=/opt/cni/bin \
+		timeout 60 nsenter --target 1 --net "/opt/cni/bin/$plugin" <<<"$config" 2>&1
+}
+
+if [ -n "$plugin" ]; then
+	trap 'cni DEL >/dev/null' EXIT
+	if ! said=$(cni ADD); then
+		echo "the CNI plugin $plugin cannot connect a pod: $said"
+		exit
+	fi
+fi
+
+# Runs as the first process of new mount and PID namespaces, so its end takes all it made with it.
+ask() {
+	# The resolver reads no other file than /etc/resolv.conf, which may be a link to anywhere.
+	mount --no-mtab -t tmpfs none /etc || exit
+	printf 'nameserver %s\noptions timeout:2 attempts:1\n' "$server" >/etc/resolv.conf
+	lookup() { getent -s dns ahostsv4 "$name."; }
+
+	# A query sent before kube-proxy is ready is lost, so new ones do not wait for the old.
+	read -r answer _ < <(
+		for _ in {1..15}; do
+			lookup &
+			sleep 0.1
+		done
+	)
+	if [ -z "$answer" ]; then
+		echo "$name does not resolve through $server"
+	elif [ "$answer" != "$address" ]; then
+		echo "$name resolves to $answer, not to $address"
+	elif ! lookup >/dev/null; then
+		echo "$name resolves through $server only some of the time"
+	elif ! said=$(timeout 2 bash -c ': <>"/dev/tcp/$0/$1"' "$address" "$port" 2>&1); then
+		said=${said##*: }
+		echo "the ClusterIP $address:$port does not connect: ${said:-no answer}"
+	fi
+}
+export -f ask
+export server name address port
+unshare --mount --propagation private --pid --fork --kill-child bash -c ask

@@ -1,0 +1,48 @@
+# shellcheck shell=sh
+# Everything the probes need to know of a node, in one command. $1 is containerd's task folder,
+# and $2 the marker of the last unpause.
+
+section units
+systemctl show --timestamp=us+utc -p Id,ActiveState,SubState,NRestarts,ExecMainStartTimestamp kubelet containerd || true
+
+section resumed
+[ ! -e "$2" ] || date -r "$2" +%s.%N
+
+section disk
+stat -f -c '%b %f %a' /var
+
+section cni
+for file in /etc/cni/net.d/*; do
+	case $file in *.conf | *.conflist | *.json) cat "$file" && break ;; esac
+done
+
+# A pod may run a program of the same name, but not in the node's own network namespace.
+section programs
+programs=$(pgrep -l -x 'kube-apiserver|kubelet|containerd' --ns 1 --nslist net) || [ $? = 1 ]
+echo "$programs"
+pids=
+for word in $programs; do
+	case $word in [0-9]*) pids="$pids $word" ;; esac
+done
+
+section tasks
+for file in "$1"/*/init.pid; do
+	pid=
+	read -r pid 2>/dev/null <"$file" || [ -n "$pid" ] || continue
+	file=${file%/*}
+	echo "$pid ${file##*/}"
+	pids="$pids $pid"
+done
+
+section freezer
+# shellcheck disable=SC2086
+freezer_report $pids
+
+section suspended
+files=
+for pid in $pids; do files="$files /proc/$pid/status"; done
+# shellcheck disable=SC2086
+grep -ls '^State:.T' /dev/null $files || true
+
+section now
+date +%s.%N

@@ -1,0 +1,76 @@
+package kverify
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/docker/machine/libmachine/state"
+)
+
+// NodeHealth is the state of a running node's parts.
+type NodeHealth struct {
+	// Kubelet is Running or Stopped.
+	Kubelet state.State
+	// APIServer is Running, Paused, Stopped or Error, and None on a worker.
+	APIServer state.State
+	// DiskFull is true when the node's /var is 99% full.
+	DiskFull bool
+}
+
+// ProbeNode looks at a node once, with one command. The node itself must not be frozen.
+func ProbeNode(ctx context.Context, cluster Cluster, node Node) (NodeHealth, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// The request runs beside the command, and is dropped if the server turns out to be frozen.
+	var answer <-chan state.State
+	if node.ControlPlane {
+		answer = background(func() state.State { return askHealth(ctx, cluster) })
+	}
+	seen, err := takeSnapshot(ctx, node)
+	if err != nil {
+		return NodeHealth{}, err
+	}
+	health := NodeHealth{Kubelet: state.Running, DiskFull: seen.diskFull}
+	if seen.serviceWorks("kubelet") != nil {
+		health.Kubelet = state.Stopped
+	}
+	switch server, exists := seen.programs[apiServerProgram]; {
+	case !node.ControlPlane:
+	case !exists:
+		health.APIServer = state.Stopped
+	case server.frozen:
+		health.APIServer = state.Paused
+	case server.suspended:
+		health.APIServer = state.Error
+	default:
+		health.APIServer = <-answer
+	}
+	return health, nil
+}
+
+func askHealth(ctx context.Context, cluster Cluster) state.State {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	api, err := newAPI(cluster.REST)
+	if err != nil {
+		return state.Error
+	}
+	defer api.close()
+	_, err = api.get(ctx, "/healthz")
+	_, unhealthy := errors.AsType[*statusError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	operation, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case err == nil:
+		return state.Running
+	case operation != nil && operation.Op == "dial":
+		return state.Stopped
+	case unhealthy || untrusted || ctx.Err() != nil:
+		return state.Error
+	}
+	// A published port accepts the connection and drops it when nothing listens behind it.
+	return state.Stopped
+}

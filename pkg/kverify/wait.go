@@ -1,0 +1,164 @@
+package kverify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/progress"
+)
+
+const (
+	problemsAfter    = 30 * time.Second
+	problemsInterval = 10 * time.Second
+	hopeInterval     = 2 * time.Second
+	// lookPatience keeps one hung command from ending the search for causes.
+	lookPatience = time.Minute
+	// diagnosisBudget is all the time that Wait takes beyond its deadline.
+	diagnosisBudget = 1100 * time.Millisecond
+)
+
+// WaitOptions says what to wait for.
+type WaitOptions struct {
+	Checks []string
+	// BringUp, if set, must succeed too. Every check but apiserver starts after it.
+	BringUp  func(context.Context) error
+	Progress progress.Reporter
+}
+
+// Wait returns nil once all the checks hold at the same time. It fails when the context ends,
+// or sooner if the cluster can never become ready, and then says what is unmet and why.
+func Wait(ctx context.Context, cluster Cluster, options WaitOptions) error {
+	names, err := ParseChecks(options.Checks)
+	if err != nil {
+		return err
+	}
+	options.Checks = names
+	o, err := newObserver(cluster, options.Progress)
+	if err != nil {
+		return failure.GuestStart.Wrap(err)
+	}
+	defer o.api.close()
+	return wait(ctx, o, options)
+}
+
+// A subject is a cluster as wait sees it.
+type subject interface {
+	checks() []check
+	watch(ctx context.Context, path string, changed func())
+	// problems returns what it could find, even with an error.
+	problems(ctx context.Context) ([]Problem, error)
+	// doom returns nil unless the cluster is certain never to become ready.
+	doom(ctx context.Context) *hopeless
+	// apiServerMissing goes by the last look at the node if a new one fails.
+	apiServerMissing(ctx context.Context) bool
+}
+
+func wait(ctx context.Context, cluster subject, options WaitOptions) error {
+	began := time.Now()
+	unannounced := slices.Clone(options.Checks)
+	e := newEngine(selectChecks(cluster.checks(), options.Checks), cluster.watch, func(name string) {
+		if i := slices.Index(unannounced, name); i >= 0 {
+			unannounced = slices.Delete(unannounced, i, i+1)
+			options.Progress.Check(name, time.Since(began))
+		}
+	})
+
+	waiting, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go watchForDoom(waiting, cluster, stop)
+	lastProblems := make(chan []Problem, 1)
+	go func() { lastProblems <- reportProblems(waiting, cluster, options.Progress) }()
+
+	ending := e.run(waiting, options.BringUp)
+	stop(nil)
+	known := <-lastProblems
+	switch {
+	case ending == nil:
+		return nil
+	case errors.Is(ctx.Err(), context.Canceled):
+		e.drain()
+		return fmt.Errorf("stopped waiting for the cluster: %w", context.Canceled)
+	}
+	d := diagnosis{ending: ending, timedOut: expired(ctx), waited: time.Since(began), problems: known}
+	d.investigate(ctx, cluster, e)
+	return d.failure()
+}
+
+func watchForDoom(ctx context.Context, cluster subject, stop context.CancelCauseFunc) {
+	for sleep(ctx, hopeInterval) {
+		look, cancel := context.WithTimeout(ctx, lookPatience)
+		doom := cluster.doom(look)
+		cancel()
+		if doom != nil {
+			stop(doom)
+		}
+	}
+}
+
+// reportProblems warns of each problem once, from problemsAfter on. It returns the last ones
+// found as soon as the context ends.
+func reportProblems(ctx context.Context, cluster subject, report progress.Reporter) []Problem {
+	var last []Problem
+	reported := map[problemKey]bool{}
+	for pause := problemsAfter; sleep(ctx, pause); pause = problemsInterval {
+		look, cancel := context.WithTimeout(ctx, lookPatience)
+		found, ok := await(look, background(func() []Problem { return findProblems(look, cluster) }))
+		cancel()
+		if !ok || ctx.Err() != nil {
+			continue
+		}
+		last = found
+		for _, problem := range found {
+			if !reported[problem.key()] {
+				reported[problem.key()] = true
+				report.Warn("Problem: %s", problem)
+			}
+		}
+	}
+	return last
+}
+
+func findProblems(ctx context.Context, cluster subject) []Problem {
+	found, err := cluster.problems(ctx)
+	if err != nil {
+		klog.V(1).Infof("looking for problems: %v", err)
+	}
+	return found
+}
+
+// sleep returns false if the context ends first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func background[T any](work func() T) <-chan T {
+	result := make(chan T, 1)
+	go func() { result <- work() }()
+	return result
+}
+
+// await abandons work that outlives the context. A result that is already there still counts.
+func await[T any](ctx context.Context, result <-chan T) (value T, ok bool) {
+	select {
+	case value = <-result:
+		return value, true
+	case <-ctx.Done():
+	}
+	select {
+	case value = <-result:
+		return value, true
+	default:
+		return value, false
+	}
+}
