@@ -100,7 +100,8 @@ type daemonRow struct {
 
 // list returns the images of some repositories, or of all.
 func (d *Daemon) list(ctx context.Context, repositories ...string) ([]daemonRow, error) {
-	args := []string{"image", "ls", "--digests", "--no-trunc", "--format", "{{.Repository}} {{.Tag}} {{.Digest}} {{.ID}} {{.Size}}"}
+	// Without --all, Docker 29 hides an image that was pulled by digest, because it has no tag.
+	args := []string{"image", "ls", "--all", "--digests", "--no-trunc", "--format", "{{.Repository}} {{.Tag}} {{.Digest}} {{.ID}} {{.Size}}"}
 	for _, repository := range repositories {
 		args = append(args, "--filter", "reference="+repository)
 	}

@@ -32,7 +32,10 @@ func (f *fakeDocker) Run(ctx context.Context, cmd runner.Command) (err error) {
 	case verb == "version --format":
 		_, err = fmt.Fprintln(cmd.Stdout, runtime.GOARCH)
 	case verb == "image ls":
-		_, err = fmt.Fprintln(cmd.Stdout, strings.Join(f.rows, "\n"))
+		shown := slices.DeleteFunc(slices.Clone(f.rows), func(row string) bool {
+			return strings.Fields(row)[1] == "<none>" && !slices.Contains(cmd.Args, "--all")
+		})
+		_, err = fmt.Fprintln(cmd.Stdout, strings.Join(shown, "\n"))
 	case verb == "image inspect":
 		if !slices.ContainsFunc(f.rows, func(row string) bool { return strings.HasPrefix(row, strings.Replace(cmd.Args[3], ":", " ", 1)+" ") }) {
 			return &runner.ExitError{Args: cmd.Args, Code: 1, Stderr: "Error: No such image: " + cmd.Args[3]}
