@@ -2,10 +2,14 @@ package failure
 
 // The ids and exit codes follow minikube's, so that scripts written for it keep working.
 var (
-	Internal    = Reason{"MK_INTERNAL", 10}
-	Interrupted = Reason{"MK_INTERRUPTED", 2}
-	ConfigSet   = Reason{"MK_CONFIG_SET", 10}
-	Usage       = Reason{"MK_USAGE", 14}
+	Internal           = Reason{"MK_INTERNAL", 10}
+	Interrupted        = Reason{"MK_INTERRUPTED", 2}
+	ConfigSet          = Reason{"MK_CONFIG_SET", 10}
+	AddonEnable        = Reason{"MK_ADDON_ENABLE", 10}
+	AddonDisable       = Reason{"MK_ADDON_DISABLE", 10}
+	AddonEnablePaused  = Reason{"MK_ADDON_ENABLE_PAUSED", 11}
+	AddonDisablePaused = Reason{"MK_ADDON_DISABLE_PAUSED", 11}
+	Usage              = Reason{"MK_USAGE", 14}
 
 	InsufficientMemory = Reason{"RSRC_INSUFFICIENT_REQ_MEMORY", 23}
 	DiskFull           = Reason{"RSRC_INSUFFICIENT_STORAGE", 26}

@@ -40,6 +40,8 @@ type Profile struct {
 	KeepContext bool
 	// Wait holds the checks that start waits for; empty means none.
 	Wait []string
+	// Addons says of each add-on that was ever chosen whether it is wanted now.
+	Addons map[string]bool
 
 	KubernetesConfig KubernetesConfig
 	Nodes            []Node

@@ -28,6 +28,10 @@ type Settings struct {
 	APIServerIPs                     *[]netip.Addr
 	FeatureGates                     *map[string]bool
 
+	// Addons are enabled beside the saved ones. InstallAddons says whether a new cluster gets the default ones.
+	Addons        *[]string
+	InstallAddons *bool
+
 	// ExtraOptions replace earlier options with the same component and key, and keep the others.
 	ExtraOptions *[]ExtraOption
 	// DropExtraOptions names earlier options to forget, and ClearExtraOptions forgets them all.
@@ -57,6 +61,8 @@ func (s Settings) Over(fallback Settings) Settings {
 		APIServerNames:    cmp.Or(s.APIServerNames, fallback.APIServerNames),
 		APIServerIPs:      cmp.Or(s.APIServerIPs, fallback.APIServerIPs),
 		FeatureGates:      cmp.Or(s.FeatureGates, fallback.FeatureGates),
+		Addons:            cmp.Or(s.Addons, fallback.Addons),
+		InstallAddons:     cmp.Or(s.InstallAddons, fallback.InstallAddons),
 		DropExtraOptions:  slices.Concat(fallback.DropExtraOptions, s.DropExtraOptions),
 		ClearExtraOptions: s.ClearExtraOptions || fallback.ClearExtraOptions,
 	}
@@ -88,6 +94,7 @@ func New(name string, s Settings) (*Profile, error) {
 		},
 		Nodes: []Node{{Name: name, Machine: name, Port: 8443, ContainerRuntime: ContainerRuntime, ControlPlane: true, Worker: true}},
 	}
+	p.setDefaultAddons(s)
 	if err := p.apply(s); err != nil {
 		return nil, err
 	}
@@ -119,6 +126,7 @@ func (p *Profile) With(s Settings) (*Profile, error) {
 func (p *Profile) clone() *Profile {
 	c := *p
 	c.Wait, c.Nodes = slices.Clone(p.Wait), slices.Clone(p.Nodes)
+	c.Addons = maps.Clone(p.Addons)
 	k := &c.KubernetesConfig
 	k.APIServerNames, k.APIServerIPs = slices.Clone(k.APIServerNames), slices.Clone(k.APIServerIPs)
 	k.FeatureGates, k.ExtraOptions = maps.Clone(k.FeatureGates), slices.Clone(k.ExtraOptions)
@@ -145,6 +153,7 @@ func (p *Profile) apply(s Settings) error {
 	assign(&k.APIServerNames, s.APIServerNames)
 	assign(&k.APIServerIPs, s.APIServerIPs)
 	assign(&k.FeatureGates, s.FeatureGates)
+	p.addAddons(s)
 
 	options := s.optionsOver(k.ExtraOptions)
 	k.ExtraOptions = nil

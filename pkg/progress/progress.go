@@ -41,6 +41,7 @@ var (
 	Deleting  = Stage{0, "Deleting"}
 	Pausing   = Stage{0, "Pausing"}
 	Unpausing = Stage{0, "Unpausing"}
+	Addons    = Stage{18, "Enabling Addons"}
 )
 
 // Event is one thing an operation reports.

@@ -1,0 +1,31 @@
+package profile
+
+// The add-ons that a new cluster has, unless --install-addons=false.
+const (
+	AddonStorageProvisioner  = "storage-provisioner"
+	AddonDefaultStorageClass = "default-storageclass"
+	AddonLoadBalancer        = "loadbalancer"
+)
+
+// SetAddon records that an add-on is wanted, or that it is to be removed.
+func (p *Profile) SetAddon(name string, enabled bool) {
+	if p.Addons == nil {
+		p.Addons = map[string]bool{}
+	}
+	p.Addons[name] = enabled
+}
+
+func (p *Profile) setDefaultAddons(s Settings) {
+	for _, name := range []string{AddonStorageProvisioner, AddonDefaultStorageClass, AddonLoadBalancer} {
+		p.SetAddon(name, s.InstallAddons == nil || *s.InstallAddons)
+	}
+}
+
+func (p *Profile) addAddons(s Settings) {
+	if s.Addons == nil {
+		return
+	}
+	for _, name := range *s.Addons {
+		p.SetAddon(name, true)
+	}
+}
