@@ -12,6 +12,8 @@ var (
 	nodeFiles embed.FS
 	//go:embed files/pause.c
 	pauseSource string
+	//go:embed files/store-images.go.txt
+	storeImagesSource string
 	//go:embed files/choose-iptables
 	chooseIptablesScript string
 )

@@ -33,7 +33,7 @@ func (b *builder) assembleNode(ctx context.Context, from parts) (v1.Image, error
 	if err != nil {
 		return nil, err
 	}
-	preloaded, err := b.preload(ctx, images, from.programs)
+	preloaded, err := b.preload(ctx, images, from.programs["store-images"])
 	if err != nil {
 		return nil, err
 	}

@@ -61,6 +61,11 @@ func goRecipes() []goRecipe {
 		name: "fuse-overlayfs-snapshotter", module: fuse, version: "v2.1.7",
 		programs: map[string]string{"containerd-fuse-overlayfs-grpc": fuse + "/cmd/containerd-fuse-overlayfs-grpc"},
 		goMod:    fmt.Sprintf("require %s %s\n", containerdModule, containerdVersion),
+	}, {
+		// This one runs during the build and stays out of the image.
+		name: "store-images", module: containerdModule, version: containerdVersion,
+		programs: map[string]string{"store-images": "."},
+		mainGo:   storeImagesSource,
 	}}
 }
 
