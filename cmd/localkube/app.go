@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"time"
 
 	"github.com/localkube/localkube/pkg/cluster"
 	"github.com/localkube/localkube/pkg/failure"
@@ -81,7 +80,7 @@ func (a *app) output() renderer {
 		colour := a.getenv("NO_COLOR") == "" && (runtime.GOOS != "windows" || a.getenv("WT_SESSION") != "")
 		a.renderer = newLiveRenderer(a.stdout, a.stderr, func() int { return terminalWidth(a.stdout) }, colour)
 	default:
-		a.renderer = newPlainRenderer(a.stdout, a.stderr, time.Now)
+		a.renderer = newPlainRenderer(a.stdout, a.stderr)
 	}
 	return a.renderer
 }
@@ -91,7 +90,7 @@ func (a *app) reporter() progress.Reporter { return a.output().report }
 
 // asideReporter is for commands whose standard output is data.
 func (a *app) asideReporter() progress.Reporter {
-	a.renderer = newPlainRenderer(a.stderr, a.stderr, time.Now)
+	a.renderer = newPlainRenderer(a.stderr, a.stderr)
 	return a.renderer.report
 }
 

@@ -34,8 +34,9 @@ func readConfigFile(path string) (source, error) {
 func parseConfigFile(text []byte, path string) (source, error) {
 	root, err := onlyDocument(text)
 	if err != nil {
+		err = textfile.ExplainYAML(err, text)
 		return nil, failure.Usage.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "yaml: ")).
-			WithAdvice("The file is YAML with one `key: value` for each flag, such as `memory: 4g`. Indent with spaces.")
+			WithAdvice("The file is YAML with one `key: value` for each flag, such as `memory: 4g`.")
 	}
 	table, file := allSettings().storable(), source{}
 	seen := map[string]int{}

@@ -14,14 +14,13 @@ import (
 type plainRenderer struct {
 	mutex          sync.Mutex
 	stdout, stderr io.Writer
-	now            func() time.Time
 	began          time.Time
 	stepBegan      time.Time // zero between steps
 	downloads      downloadMarks
 }
 
-func newPlainRenderer(stdout, stderr io.Writer, now func() time.Time) *plainRenderer {
-	return &plainRenderer{stdout: stdout, stderr: stderr, now: now, began: now(), downloads: downloadMarks{}}
+func newPlainRenderer(stdout, stderr io.Writer) *plainRenderer {
+	return &plainRenderer{stdout: stdout, stderr: stderr, began: time.Now(), downloads: downloadMarks{}}
 }
 
 func (r *plainRenderer) report(event progress.Event) {
@@ -31,11 +30,11 @@ func (r *plainRenderer) report(event progress.Event) {
 	case progress.KindStep:
 		r.endStep("took")
 		if event.Stage == progress.Done {
-			fmt.Fprintf(r.stdout, "%s (%s)\n", hanging("* ", event.Message), formatElapsed(r.now().Sub(r.began)))
-			r.began = r.now()
+			fmt.Fprintf(r.stdout, "%s (%s)\n", hanging("* ", event.Message), formatElapsed(time.Since(r.began)))
+			r.began = time.Now()
 			return
 		}
-		r.stepBegan = r.now()
+		r.stepBegan = time.Now()
 		fmt.Fprintln(r.stdout, hanging("* ", event.Message))
 	case progress.KindInfo:
 		mark := "  "
@@ -67,7 +66,7 @@ func (r *plainRenderer) finish(failed *failure.Error) {
 
 func (r *plainRenderer) endStep(outcome string) {
 	if !r.stepBegan.IsZero() {
-		fmt.Fprintf(r.stdout, "  %s %s\n", outcome, formatElapsed(r.now().Sub(r.stepBegan)))
+		fmt.Fprintf(r.stdout, "  %s %s\n", outcome, formatElapsed(time.Since(r.stepBegan)))
 		r.stepBegan = time.Time{}
 	}
 }

@@ -66,7 +66,7 @@ func (d *document) parse(text []byte) error {
 		if err := decoder.Decode(stream); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return err
+			return textfile.ExplainYAML(err, text)
 		}
 		if stream.Content[0].ShortTag() != "!!null" {
 			d.streams = append(d.streams, stream)

@@ -27,7 +27,7 @@ func ParseServiceRange(text string) (netip.Prefix, error) {
 
 func parseRange(text string, widest, narrowest int, example string) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
-	problem := ""
+	var problem string
 	switch {
 	case strings.Contains(text, ":"):
 		problem = "holds IPv6, and clusters are IPv4 only"
@@ -82,6 +82,7 @@ func ParseAPIServerPort(text string) (int, error) {
 	listeners := map[int]Component{
 		2379: Etcd, 2380: Etcd, 2381: Etcd, 10248: Kubelet, 10250: Kubelet,
 		10249: KubeProxy, 10256: KubeProxy, 10257: ControllerManager, 10259: Scheduler,
+		10260: Kubelet, // its way to the API server
 	}
 	if listener, taken := listeners[port]; taken {
 		return 0, failure.Usage.Errorf("port %d belongs to %s in the node", port, listener).WithAdvice(advice)
