@@ -45,6 +45,7 @@ func (b *builder) bootstrapDebian(ctx context.Context, name, doing string, optio
 		return writeFile(filepath.Join(out, archive), 0o600, func(file io.Writer) error {
 			// The user that mmdebstrap becomes may not be able to enter the current folder.
 			err := command{args: append([]string{"mmdebstrap", mode}, options...), dir: "/", stdout: file}.run(ctx)
+			// A full disk gets its own advice from pkg/failure.
 			if err != nil && !strings.Contains(err.Error(), "No space left") {
 				return failure.HostNodeImageBuild.Errorf("%w", err).WithAdvice("%s", advice)
 			}

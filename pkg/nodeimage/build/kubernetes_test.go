@@ -113,3 +113,9 @@ func TestEveryMissingProgramIsNamedAtOnce(t *testing.T) {
 	_, err := findToolchain(t.Context())
 	expectFailure(t, err, failure.HostMissingProgram, "apt-get install golang-go mmdebstrap gcc pkg-config", "libseccomp-dev")
 }
+
+func TestAnOldGoIsRefused(t *testing.T) {
+	check(t, checkGo("go1.26.8\nsomeexperiment"))
+	check(t, checkGo("devel go1.27-abcdef"))
+	expectFailure(t, checkGo("go1.19.8"), failure.HostMissingProgram, "go1.19.8", "go1.21")
+}

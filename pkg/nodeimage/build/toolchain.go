@@ -2,6 +2,7 @@ package build
 
 import (
 	"context"
+	"go/version"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,8 +53,22 @@ func findToolchain(ctx context.Context) (toolchain, error) {
 	if tools.golang, err = goCommand("/", "env", "GOVERSION", "GOEXPERIMENT").output(ctx); err != nil {
 		return tools, err
 	}
+	if err := checkGo(tools.golang); err != nil {
+		return tools, err
+	}
 	tools.c, err = command{args: []string{"gcc", "--version"}, env: []string{"LC_ALL=C"}}.output(ctx)
 	return tools, err
+}
+
+// checkGo asks only for a Go that can fetch the newer toolchain that a module may need.
+func checkGo(described string) error {
+	const oldest = "go1.21"
+	release, _, _ := strings.Cut(described, "\n")
+	if version.IsValid(release) && version.Compare(release, oldest) < 0 {
+		return failure.HostMissingProgram.Errorf("building a node image needs %s or later, and this machine has %s", oldest, release).
+			WithAdvice("Install a current Go from https://go.dev/dl/.")
+	}
+	return nil
 }
 
 func missingPrograms(root bool) []prerequisite {
