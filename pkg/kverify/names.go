@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/spelling"
 )
 
 // The checks' names, as --wait spells them.
@@ -60,32 +61,9 @@ func splitWords(values []string) []string {
 }
 
 func unknownCheck(word, name string) error {
-	const longest = 40 // longer than any name, so the rest adds nothing to the message or the suggestion
+	const longest = 40 // longer than any name, so the rest adds nothing to the message
 	valid := append(CheckNames(), "all", "none")
-	name = clip(name, longest)
-	nearest := slices.MinFunc(valid, func(a, b string) int { return remoteness(name, a) - remoteness(name, b) })
+	nearest := spelling.Nearest(name, valid)
 	return failure.Usage.Errorf("--wait has no check named %q; did you mean %q?", clip(word, longest), nearest).
 		WithAdvice("Valid values are %s.", strings.Join(valid, ", "))
-}
-
-// remoteness is the edit distance, except that a part of a name ("pods") counts as a near miss.
-func remoteness(typed, name string) int {
-	if len(typed) > 2 && (strings.Contains(name, typed) || strings.Contains(typed, name)) {
-		return 1
-	}
-	row := make([]int, len(name)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(typed) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(name) {
-			if typed[i] != name[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(name)]
 }

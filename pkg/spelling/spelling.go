@@ -1,0 +1,36 @@
+// Package spelling finds the word that a user meant to type.
+package spelling
+
+import (
+	"slices"
+	"strings"
+)
+
+// Nearest returns the first of the words that are most like the typed one. There must be at least one.
+func Nearest(typed string, words []string) string {
+	const longest = 64 // longer than any name, so the rest would only take time
+	typed = typed[:min(len(typed), longest)]
+	return slices.MinFunc(words, func(a, b string) int { return remoteness(typed, a) - remoteness(typed, b) })
+}
+
+// remoteness is the edit distance, except that a part of a name ("pods") counts as a near miss.
+func remoteness(typed, name string) int {
+	if len(typed) > 2 && (strings.Contains(name, typed) || strings.Contains(typed, name)) {
+		return 1
+	}
+	row := make([]int, len(name)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(typed) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(name) {
+			if typed[i] != name[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(name)]
+}
