@@ -46,6 +46,8 @@ var (
 	GuestUnpause       = Reason{"GUEST_UNPAUSE", 80}
 	GuestImageLoad     = Reason{"GUEST_IMAGE_LOAD", 80}
 	GuestStatus        = Reason{"GUEST_STATUS", 80}
+	ManifestRejected   = Reason{"GUEST_MANIFEST_REJECTED", 80}
+	ManifestFailed     = Reason{"GUEST_MANIFEST_FAILED", 80}
 	GuestDriverChanged = Reason{"GUEST_DRIVER_MISMATCH", 81}
 	GuestSettingFixed  = Reason{"GUEST_SETTING_FIXED", 81}
 	GuestNameTaken     = Reason{"GUEST_NAME_CONFLICT", 81}
@@ -53,6 +55,10 @@ var (
 	GuestNotFound      = Reason{"GUEST_NOT_FOUND", 85}
 
 	ControlPlaneUnhealthy = Reason{"K8S_UNHEALTHY_CONTROL_PLANE", 102}
+	APIServerDown         = Reason{"K8S_APISERVER_NOT_RUNNING", 103}
 	APIServerMissing      = Reason{"K8S_APISERVER_MISSING", 105}
 	VersionUnsupported    = Reason{"K8S_VERSION_UNSUPPORTED", 106}
+
+	ServiceNotFound    = Reason{"SVC_NOT_FOUND", 115}
+	ServiceUnreachable = Reason{"SVC_UNREACHABLE", 115}
 )

@@ -1,0 +1,66 @@
+// Package manifests reads Kubernetes objects from users' files, applies them in any order,
+// and tells when they are ready.
+package manifests
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Object is one Kubernetes object, with the place where it was written.
+type Object struct {
+	unstructured.Unstructured
+	File string
+	// Line is 0 for what a kustomization has built.
+	Line int
+}
+
+// Ref names an object, and holds none of its content.
+type Ref struct {
+	APIVersion, Kind string
+	Namespace        string `json:",omitempty"`
+	Name             string
+}
+
+// Ref returns the object's name.
+func (o Object) Ref() Ref {
+	return Ref{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
+}
+
+// Refs returns the objects' names.
+func Refs(objects []Object) []Ref {
+	refs := make([]Ref, len(objects))
+	for i, object := range objects {
+		refs[i] = object.Ref()
+	}
+	return refs
+}
+
+func (r Ref) String() string {
+	return r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
+}
+
+func (r Ref) gvk() schema.GroupVersionKind { return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind) }
+
+// identity is the same for all versions of an object.
+type identity struct {
+	kind            schema.GroupKind
+	namespace, name string
+}
+
+func (r Ref) identity() identity { return identity{r.gvk().GroupKind(), r.Namespace, r.Name} }
+
+func (o Object) place() string {
+	if o.Line == 0 {
+		return o.File
+	}
+	return fmt.Sprintf("%s:%d", o.File, o.Line)
+}
+
+// explain says something of an object, after its file, line and name.
+func (o Object) explain(reason error) string {
+	return fmt.Sprintf("%s: %s: %s", o.place(), o.Ref(), oneLine(reason.Error()))
+}

@@ -1,0 +1,84 @@
+package manifests
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// serviceReady does not ask for pods: a Service may come long before them. But those that are Ready must be reachable.
+func serviceReady(ctx context.Context, v *view, service *corev1.Service) error {
+	if service.Spec.Type == corev1.ServiceTypeExternalName {
+		return nil
+	}
+	// Nothing says that a controller for another class is even installed.
+	balanced := service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.Spec.LoadBalancerClass == nil
+	if balanced && len(service.Status.LoadBalancer.Ingress) == 0 {
+		return errors.New("it has no address yet (the loadbalancer add-on gives it one)")
+	}
+	endpoints, err := v.readyEndpoints(ctx, service)
+	if err != nil {
+		return err
+	}
+	if len(service.Spec.Selector) > 0 && !service.Spec.PublishNotReadyAddresses {
+		if err := v.endpointsAreCurrent(ctx, service, endpoints); err != nil {
+			return err
+		}
+	}
+	if balanced && len(endpoints) > 0 {
+		v.balanced = append(v.balanced, service)
+	}
+	return nil
+}
+
+// endpointsAreCurrent fails until the endpoints have caught up with the pods, as after a rollout or a restart.
+func (v *view) endpointsAreCurrent(ctx context.Context, service *corev1.Service, endpoints []string) error {
+	pods, err := v.podsOf(ctx, owner{namespace: service.Namespace, selector: &metav1.LabelSelector{MatchLabels: service.Spec.Selector}})
+	if err != nil {
+		return err
+	}
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return podReady(pod) != nil })
+	current := map[string]bool{}
+	for _, pod := range pods {
+		if !slices.ContainsFunc(pod.Status.PodIPs, func(ip corev1.PodIP) bool { return slices.Contains(endpoints, ip.IP) }) {
+			return fmt.Errorf("pod %s/%s is not among its endpoints yet", pod.Namespace, pod.Name)
+		}
+		for _, ip := range pod.Status.PodIPs {
+			current[ip.IP] = true
+		}
+	}
+	for _, address := range endpoints {
+		if !current[address] {
+			return fmt.Errorf("its endpoint %s is no longer a Ready pod", address)
+		}
+	}
+	v.counted = append(v.counted, pods...)
+	return nil
+}
+
+func (v *view) readyEndpoints(ctx context.Context, service *corev1.Service) ([]string, error) {
+	scope := v.scope(service.Namespace)
+	byService, err := v.endpoints.get(scope, func() (map[identity][]string, error) {
+		list, err := v.client.typed.DiscoveryV1().EndpointSlices(scope).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("listing endpoints: %w", err)
+		}
+		v.read += len(list.Items)
+		byService := map[identity][]string{}
+		for _, slice := range list.Items {
+			id := identity{kindService, slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]}
+			for _, endpoint := range slice.Endpoints {
+				if ready := endpoint.Conditions.Ready; ready == nil || *ready {
+					byService[id] = append(byService[id], endpoint.Addresses...)
+				}
+			}
+		}
+		return byService, nil
+	})
+	return byService[identity{kindService, service.Namespace, service.Name}], err
+}

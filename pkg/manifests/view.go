@@ -1,0 +1,148 @@
+package manifests
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// few is how many objects or namespaces are worth a request each. Past it, one list serves all.
+const few = 3
+
+// A view is one look at the cluster. It reads nothing twice, and nothing that no rule asks for.
+type view struct {
+	client *client
+	// watchedFor is how long the objects have been waited for.
+	watchedFor time.Duration
+	population map[schema.GroupVersionKind]int
+	namespaces map[string]bool
+
+	objects   memo[query, map[identity]*unstructured.Unstructured]
+	pods      memo[string, map[string][]*corev1.Pod]
+	endpoints memo[string, map[identity][]string]
+	nodes     memo[struct{}, []corev1.Node]
+	// lateBinding tells of each storage class whether it waits for a first consumer.
+	lateBinding memo[struct{}, map[string]bool]
+	read        int
+
+	// counted has the pods on whose word something was called ready, and balanced the
+	// LoadBalancer Services that have something to answer with.
+	counted  []*corev1.Pod
+	balanced []*corev1.Service
+}
+
+type query struct {
+	kind            schema.GroupVersionKind
+	namespace, name string
+}
+
+type memo[K comparable, V any] map[K]func() (V, error)
+
+func (m *memo[K, V]) get(key K, read func() (V, error)) (V, error) {
+	if *m == nil {
+		*m = memo[K, V]{}
+	}
+	if (*m)[key] == nil {
+		value, err := read()
+		(*m)[key] = func() (V, error) { return value, err }
+	}
+	return (*m)[key]()
+}
+
+func newView(c *client, subjects []subject, watchedFor time.Duration) *view {
+	v := &view{client: c, watchedFor: watchedFor, population: map[schema.GroupVersionKind]int{}, namespaces: map[string]bool{}}
+	for _, s := range subjects {
+		v.population[s.gvk()]++
+		if s.Namespace != "" {
+			v.namespaces[s.Namespace] = true
+		}
+	}
+	return v
+}
+
+// scope returns the namespace to list in order to see the given one.
+func (v *view) scope(namespace string) string {
+	if len(v.namespaces) > few {
+		return metav1.NamespaceAll
+	}
+	return namespace
+}
+
+func (v *view) judge(ctx context.Context, s subject) error {
+	object, err := v.object(ctx, s.Ref)
+	switch gone := object == nil || object.GetDeletionTimestamp() != nil; {
+	case err != nil:
+		return err
+	case gone && s.mayBeGone:
+		return nil
+	case gone:
+		return errors.New("it does not exist")
+	}
+	return ruleFor(s.identity().kind)(ctx, v, object)
+}
+
+// object returns nil for one that does not exist.
+func (v *view) object(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	q := query{kind: ref.gvk(), namespace: v.scope(ref.Namespace)}
+	if v.population[q.kind] <= few {
+		q.namespace, q.name = ref.Namespace, ref.Name
+	}
+	found, err := v.objects.get(q, func() (map[identity]*unstructured.Unstructured, error) {
+		found, err := v.list(ctx, q)
+		if err != nil {
+			v.client.forget(q.kind.GroupVersion())
+		}
+		return found, err
+	})
+	if isAbsent(err) {
+		return nil, nil
+	}
+	return found[ref.identity()], err
+}
+
+func (v *view) list(ctx context.Context, q query) (map[identity]*unstructured.Unstructured, error) {
+	target, err := v.client.resolve(ctx, q.kind)
+	if err != nil {
+		return nil, err
+	}
+	var options metav1.ListOptions
+	if q.name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", q.name).String()
+	}
+	list, err := v.client.dynamic.Resource(target.GroupVersionResource).Namespace(q.namespace).List(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	v.read += len(list.Items)
+	found := make(map[identity]*unstructured.Unstructured, len(list.Items))
+	for i, item := range list.Items {
+		found[identity{q.kind.GroupKind(), item.GetNamespace(), item.GetName()}] = &list.Items[i]
+	}
+	return found, nil
+}
+
+// podsIn leaves out the pods that are being deleted.
+func (v *view) podsIn(ctx context.Context, namespace string) ([]*corev1.Pod, error) {
+	byNamespace, err := v.pods.get(v.scope(namespace), func() (map[string][]*corev1.Pod, error) {
+		list, err := v.client.typed.CoreV1().Pods(v.scope(namespace)).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("listing pods: %w", err)
+		}
+		v.read += len(list.Items)
+		byNamespace := map[string][]*corev1.Pod{}
+		for i := range list.Items {
+			if pod := &list.Items[i]; pod.DeletionTimestamp == nil {
+				byNamespace[pod.Namespace] = append(byNamespace[pod.Namespace], pod)
+			}
+		}
+		return byNamespace, nil
+	})
+	return byNamespace[namespace], err
+}
