@@ -105,7 +105,7 @@ func TestEvents(t *testing.T) {
 func TestConcurrentReportsKeepTheirLines(t *testing.T) {
 	const goroutines, each = 8, 200
 	var out strings.Builder
-	for _, r := range []renderer{newPlainRenderer(&out, &out), newEventRenderer(&out, 1), newLiveRenderer(&out, &out, func() int { return 80 }, true)} {
+	for _, r := range []renderer{newPlainRenderer(&out, &out), newEventRenderer(&out, 0), newLiveRenderer(&out, &out, func() int { return 80 }, true)} {
 		out.Reset()
 		var group sync.WaitGroup
 		for range goroutines {

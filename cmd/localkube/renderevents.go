@@ -95,6 +95,10 @@ func (r *eventRenderer) finish(failed *failure.Error) {
 			Name: failed.Reason.ID, Message: failed.Error(), ExitCode: strconv.Itoa(failed.Reason.ExitCode),
 			Advice: &failed.Advice, URL: new(""), Issues: new(""),
 		})
+	} else if r.step < r.lastStep {
+		// Consumers take the last step for the sign of success.
+		r.step = r.lastStep
+		r.send("step", r.inStep(eventData{Name: progress.Done.Name, Message: progress.Done.Name}))
 	}
 }
 
