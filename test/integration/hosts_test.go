@@ -61,13 +61,12 @@ func TestOfficeNetwork(t *testing.T) {
 		t.Run("proxy", func(t *testing.T) {
 			equal(t, "the number of the cluster's own requests that went to the proxy", internet.requests.Load(), 0)
 			p := c.profile(t)
-			for _, program := range []string{"containerd", "kubelet"} {
-				env := c.environmentOf(t, program)
-				equal(t, program+"'s HTTP_PROXY", env["HTTP_PROXY"], proxy)
-				equal(t, program+"'s HTTPS_PROXY", env["HTTPS_PROXY"], proxy)
-				contains(t, program+"'s NO_PROXY", env["NO_PROXY"], secureHost, ".svc",
-					p.Subnet.String(), p.KubernetesConfig.PodCIDR.String(), p.KubernetesConfig.ServiceCIDR.String())
-			}
+			env := c.environmentOf(t, "containerd")
+			equal(t, "containerd's HTTP_PROXY", env["HTTP_PROXY"], proxy)
+			equal(t, "containerd's HTTPS_PROXY", env["HTTPS_PROXY"], proxy)
+			contains(t, "containerd's NO_PROXY", env["NO_PROXY"], secureHost, ".svc",
+				p.Subnet.String(), p.KubernetesConfig.PodCIDR.String(), p.KubernetesConfig.ServiceCIDR.String())
+			equal(t, "the proxy settings of ssh", c.ssh(t, `echo "$HTTPS_PROXY $NO_PROXY"`), proxy+" "+env["NO_PROXY"])
 			// Logs come from kubelet through the API server, which must not ask the proxy.
 			c.runPod(t, "echo direct").expect(t, 0, "direct")
 			c.trySSH(t, "crictl pull registry"+outsideDomain+"/any:1")
@@ -151,7 +150,7 @@ func TestOrdinaryUserWithoutDocker(t *testing.T) {
 	// The shared cache is root's, so the user gets the image as one on an air-gapped machine would.
 	archive := filepath.Join(c.dir, "node.tar")
 	if c.env["LOCALKUBE_BASE_IMAGE"] == "" {
-		c.run(t, "node-image", "export", archive, "--kubernetes-version="+setting("KUBERNETES_VERSION")).ok(t)
+		c.run(t, "node-image", "export", archive, setting("KUBERNETES_VERSION")).ok(t)
 		c.env["LOCALKUBE_BASE_IMAGE"] = archive
 	}
 	check(t, os.Remove(profile.Home(c.home).CacheDir()))

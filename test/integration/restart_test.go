@@ -193,8 +193,8 @@ func (c *cluster) rebootHost(t testing.TB, before inventory) {
 		host(t, "ip", "link", "delete", filepath.Base(filepath.Dir(bridge)))
 	}
 	for _, table := range []string{"filter", "nat"} {
-		host(t, "iptables", "--table="+table, "--flush")
-		host(t, "iptables", "--table="+table, "--delete-chain")
+		host(t, "iptables", "--table", table, "--flush")
+		host(t, "iptables", "--table", table, "--delete-chain")
 	}
 	writeFile(t, "/proc/sys/net/ipv4/ip_forward", "0")
 	check(t, unmountBelow(suite.dir))

@@ -33,7 +33,7 @@ func TestSettings(t *testing.T) {
 			"--extra-config=scheduler.v=1",
 			"--extra-config=etcd.quota-backend-bytes=1073741824",
 			"--extra-config=kubelet.max-pods=77",
-			"--extra-config=kube-proxy.v=1")
+			"--extra-config=kube-proxy.metricsBindAddress=127.0.0.1:10299")
 		c.loadBusybox(t)
 		c.expectWorkingPods(t)
 		c.expectNoCrashes(t)
@@ -70,7 +70,7 @@ func TestSettings(t *testing.T) {
 			for component, metrics := range map[string]string{
 				"kube-apiserver": c.kubectl(t, "get", "--raw=/metrics"),
 				"kubelet":        c.kubectl(t, "get", "--raw=/api/v1/nodes/"+c.name+"/proxy/metrics"),
-				"kube-proxy":     c.ssh(t, "curl -sf http://127.0.0.1:10249/metrics"),
+				"kube-proxy":     c.ssh(t, "curl -sf http://127.0.0.1:10299/metrics"),
 			} {
 				if !off.MatchString(metrics) {
 					t.Errorf("%s does not report the gate as off", component)
@@ -86,7 +86,6 @@ func TestSettings(t *testing.T) {
 			for program, flag := range map[string]string{
 				"kube-controller-manager": "--terminated-pod-gc-threshold=123",
 				"kube-scheduler":          "--v=1",
-				"kube-proxy":              "--v=1",
 				"etcd":                    "--quota-backend-bytes=1073741824",
 			} {
 				contains(t, program, c.commandLine(t, program), flag)
@@ -252,7 +251,7 @@ func TestSubnetAvoidsHostRoutes(t *testing.T) {
 
 		taken := netip.PrefixFrom(usual.Addr(), 18).Masked()
 		takeRange(t, taken)
-		c.run(t, "start", "--subnet="+usual.String()).expect(t, 71, taken.String())
+		c.run(t, "start", "--subnet="+taken.String()).expect(t, 71, taken.String())
 		c.run(t, "start", "--wait=apiserver").ok(t)
 		if address := netip.MustParseAddr(c.run(t, "ip").ok(t)); taken.Contains(address) {
 			t.Errorf("the node is at %s, which the host routes elsewhere", address)

@@ -152,12 +152,12 @@ func expectRangesStayInside(t testing.TB, c *cluster) {
 	t.Helper()
 	config := c.profile(t).KubernetesConfig
 	arrivals := func(destination string) func() int {
-		rule := []string{"PREROUTING", "--table=raw", "--destination=" + destination}
+		rule := []string{"PREROUTING", "--table", "raw", "--destination", destination}
 		host(t, "iptables", append([]string{"--insert"}, rule...)...)
 		t.Cleanup(func() { host(t, "iptables", append([]string{"--delete"}, rule...)...) })
 		return func() int {
 			counter := regexp.MustCompile(`-d ` + regexp.QuoteMeta(destination) + ` -c (\d+)`).
-				FindStringSubmatch(host(t, "iptables", "--table=raw", "--verbose", "--list-rules", "PREROUTING"))
+				FindStringSubmatch(host(t, "iptables", "--table", "raw", "--verbose", "--list-rules", "PREROUTING"))
 			if counter == nil {
 				t.Fatalf("the rule that counts packets for %s is gone", destination)
 			}

@@ -167,6 +167,10 @@ func makeChildren(parents []cgroup) ([]cgroup, error) {
 			return made, err
 		}
 		made = append(made, child)
+		// A new group weighs as much as one process, which starves a cluster beside a
+		// compiler. This is eight; only the cpu hierarchy has either file.
+		_ = child.write("cpu.shares", "8192")
+		_ = child.write("cpu.weight", "800")
 		if !slices.Contains(strings.Split(parent.controllers, ","), "cpuset") {
 			continue
 		}
