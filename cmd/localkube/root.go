@@ -30,10 +30,11 @@ what it waited for works. When it cannot, it says why and loses nothing.`,
 
 	addGroup(root, "Run a cluster:", newStartCommand(a), newWaitCommand(a), newStatusCommand(a), newStopCommand(a),
 		newPauseCommand(a), newUnpauseCommand(a), newDeleteCommand(a))
-	addGroup(root, "Work with it:", newKubectlCommand(a), newImageCommand(a), newSSHCommand(a), newIPCommand(a), newLogsCommand(a))
+	addGroup(root, "Work with it:", newKubectlCommand(a), newImageCommand(a), newSSHCommand(a), newIPCommand(a),
+		newServiceCommand(a), newTunnelCommand(a), newLogsCommand(a))
 	addGroup(root, "Set up:", newProfileCommand(a), newConfigCommand(a), newUpdateContextCommand(a), newNodeImageCommand(a), newDoctorCommand(a))
 	help := newHelpCommand()
-	root.AddCommand(newVersionCommand(a), newCompletionCommand(a), help)
+	root.AddCommand(newVersionCommand(a), newCompletionCommand(a), newCompanionCommand(), help)
 	root.SetHelpCommand(help)
 	for _, cmd := range root.Commands() {
 		a.prepare(cmd)

@@ -97,6 +97,19 @@ func allSettings() settingTable {
 			apply: func(o *options, v []string) error { return store(&o.Settings.DNSDomain, profile.ParseDNSName, v[0]) }},
 		{name: "offline", shape: toggle, usage: "refuse all traffic out of the cluster at once, DNS included",
 			apply: func(o *options, v []string) error { return store(&o.Settings.Offline, profile.ParseBool, v[0]) }},
+		{name: "load-balancer", usage: "how LoadBalancer Services are reached: auto, direct or loopback (default auto)",
+			suggestions: []string{"auto", "direct", "loopback"},
+			apply: func(o *options, v []string) error {
+				return store(&o.Settings.LoadBalancer, profile.ParseLoadBalancerMode, v[0])
+			}},
+		{name: "etcd-servers", shape: list, usage: "URLs of an etcd of yours, to use instead of running one",
+			apply: func(o *options, v []string) error { return store(&o.Settings.EtcdServers, parseEtcdServers, v) }},
+		{name: "etcd-cafile", usage: "the CA that signed the certificates of --etcd-servers", isPath: alwaysPath,
+			apply: func(o *options, v []string) error { o.Settings.EtcdCAFile = &v[0]; return nil }},
+		{name: "etcd-certfile", usage: "the client certificate for --etcd-servers", isPath: alwaysPath,
+			apply: func(o *options, v []string) error { o.Settings.EtcdCertFile = &v[0]; return nil }},
+		{name: "etcd-keyfile", usage: "the key of --etcd-certfile", isPath: alwaysPath,
+			apply: func(o *options, v []string) error { o.Settings.EtcdKeyFile = &v[0]; return nil }},
 		{name: "apiserver-port", usage: "the API server's port at the node's address (default 8443)",
 			apply: func(o *options, v []string) error {
 				return store(&o.Settings.APIServerPort, profile.ParseAPIServerPort, v[0])
@@ -112,7 +125,7 @@ func allSettings() settingTable {
 		{name: "namespace", usage: "the namespace of the kubeconfig context (default default)",
 			apply: func(o *options, v []string) error { return store(&o.Settings.Namespace, profile.ParseNamespace, v[0]) }},
 		{name: nativeRootKey, usage: "where the native driver keeps nodes (default /var/lib/localkube)",
-			isPath: func(string, string) bool { return true },
+			isPath: alwaysPath,
 			apply:  func(o *options, v []string) error { o.Settings.NativeRoot = &v[0]; return nil }},
 		{name: "delete-on-failure", shape: toggle, reach: ofCommand, usage: "delete the cluster if it fails to start",
 			apply: func(o *options, v []string) (err error) { o.DeleteOnFailure, err = profile.ParseBool(v[0]); return err }},
@@ -189,6 +202,12 @@ func parseChecks(values []string) ([]string, error) {
 func parseCertificateNames(values []string) ([]string, error) {
 	return parseEach(values, profile.ParseCertificateName)
 }
+
+func parseEtcdServers(values []string) ([]string, error) {
+	return parseEach(values, profile.ParseEtcdServer)
+}
+
+func alwaysPath(string, string) bool { return true }
 
 func parseAddresses(values []string) ([]netip.Addr, error) {
 	return parseEach(values, profile.ParseAddress)

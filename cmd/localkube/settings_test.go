@@ -46,6 +46,8 @@ func TestEverySettingWorksAlikeFromEverySource(t *testing.T) {
 		"driver": "native", "kubernetes-version": "1.33", "base-image": "example.test/node:v1", "cpus": "max", "memory": "4g",
 		"wait": "dns,kubelet", "wait-timeout": "90", "extra-config": "apiserver.x=a,b", "feature-gates": "A=true,B=false", "cni": "false",
 		"subnet": "10.1.0.0/24", "service-cluster-ip-range": "10.2.0.0/16", "dns-domain": "corp.test", "offline": "true",
+		"load-balancer": "loopback", "etcd-servers": "https://a.test:2379,https://b.test:2379",
+		"etcd-cafile": t.TempDir(), "etcd-certfile": t.TempDir(), "etcd-keyfile": t.TempDir(),
 		"apiserver-port": "6443", "apiserver-names": "a.test,b.test", "apiserver-ips": "10.0.0.1", "embed-certs": "true",
 		"keep-context": "false", "namespace": "shop", "native-root": t.TempDir(), "delete-on-failure": "true", "dry-run": "true", "download-only": "true",
 	}

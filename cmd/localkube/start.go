@@ -37,6 +37,9 @@ An empty value clears a saved list.`,
 		if err != nil {
 			return err
 		}
+		if options.CompanionCommand, err = a.companionCommand(name); err != nil {
+			return err
+		}
 		return c.Start(cmd.Context(), options)
 	}
 	return cmd

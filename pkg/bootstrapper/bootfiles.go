@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 
+	"github.com/localkube/localkube/pkg/loadbalancer"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/runner"
 )
@@ -18,7 +20,7 @@ const Init = ownDir + "/init.sh"
 var nodeFiles embed.FS
 
 // BootFiles returns what is copied into a node before each boot. They hold
-// containerd and kubelet back until Prepare and BringUp have been called.
+// containerd and kubelet back until Prepare and StartAPIServer have been called.
 func BootFiles(p *profile.Profile, node profile.Node) ([]runner.File, error) {
 	files, err := scriptsAndUnits()
 	if err != nil {
@@ -28,7 +30,11 @@ func BootFiles(p *profile.Profile, node profile.Node) ([]runner.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	files = append(files, kubeadm...)
+	etcd, err := externalEtcdFiles(p.KubernetesConfig.Etcd)
+	if err != nil {
+		return nil, err
+	}
+	files = slices.Concat(files, kubeadm, etcd)
 	files = append(files,
 		runner.File{Path: attendedMark, Mode: 0o644},
 		runner.File{Path: ownDir + "/node.env", Mode: 0o644, Data: nodeEnv(p)},
@@ -74,8 +80,10 @@ GATEWAY=%s
 POD_CIDR=%s
 SERVICE_CIDR=%s
 OFFLINE=%t
+LOAD_BALANCER_POOL=%s
+EXTERNAL_ETCD=%t
 `, controlPlaneName, p.ControlPlane().IP, p.ControlPlane().Port, p.Subnet, p.Subnet.Addr().Next(),
-		p.KubernetesConfig.PodCIDR, p.KubernetesConfig.ServiceCIDR, p.Offline)
+		p.KubernetesConfig.PodCIDR, p.KubernetesConfig.ServiceCIDR, p.Offline, loadbalancer.Pool(p.Subnet), p.KubernetesConfig.Etcd.Given())
 }
 
 // cniConfig returns the node's pod network. network.sh fills in the MTU and does the masquerading,

@@ -69,7 +69,7 @@ func (b *Bootstrapper) Inspect(ctx context.Context) (Condition, error) {
 	if err != nil {
 		return Condition{}, err
 	}
-	files, err := runner.ReadFiles(ctx, b.node, append(certificatePaths(), runningConfig, clusterCA.keyPath())...)
+	files, err := runner.ReadFiles(ctx, b.node, append(certificatePaths(b.profile), runningConfig, clusterCA.keyPath())...)
 	if err != nil {
 		return Condition{}, fmt.Errorf("inspecting the node: %w", err)
 	}
@@ -78,7 +78,7 @@ func (b *Bootstrapper) Inspect(ctx context.Context) (Condition, error) {
 		return Condition{RebootFor: "finish a start that was cut short"}, nil
 	case running != wanted:
 		return Condition{RebootFor: "apply the changed settings"}, nil
-	case !certificatesLast(files, time.Now()):
+	case !certificatesLast(certificatePaths(b.profile), files, time.Now()):
 		return Condition{RebootFor: "renew its certificates"}, nil
 	}
 	ca, err := clusterCA.load(files)

@@ -2,19 +2,21 @@ package bootstrapper
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"fmt"
 	"time"
 
 	"github.com/localkube/localkube/pkg/runner"
 )
 
-var (
-	//go:embed prepare.sh
-	prepareScript string
-	//go:embed bringup.sh
-	bringUpScript string
-)
+//go:embed steps
+var steps embed.FS
+
+// script returns one of the scripts in steps/, which are compiled in.
+func script(name string) string {
+	body, _ := steps.ReadFile("steps/" + name + ".sh")
+	return ". " + ownDir + "/common.sh\n" + string(body)
+}
 
 // Prepare has kubeadm write the certificates, kubeconfigs and static pods of a node that has
 // just booted. It starts nothing, and keeps the cluster's authorities and its data.
@@ -27,7 +29,7 @@ func (b *Bootstrapper) Prepare(ctx context.Context) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := runner.WriteAndRun(ctx, b.node, renewed, prepareScript, bothPaths(leaves...)...); err != nil {
+	if err := runner.WriteAndRun(ctx, b.node, renewed, script("prepare"), bothPaths(leaves...)...); err != nil {
 		return nil, fmt.Errorf("kubeadm could not prepare the control plane: %w", err)
 	}
 	if files[clusterCA.certPath()] == nil || len(renewed) > 0 {
@@ -38,15 +40,9 @@ func (b *Bootstrapper) Prepare(ctx context.Context) (*Authority, error) {
 	return clusterCA.load(files)
 }
 
-// BringUp starts a prepared control plane in order, and returns once the rest will come up by itself.
-// cni is the user's network manifest, if there is one to apply.
-func (b *Bootstrapper) BringUp(ctx context.Context, ca *Authority, cni []byte) error {
-	node := b.profile.ControlPlane()
-	serving, err := ca.issueKubeletServing(node)
-	if err != nil {
-		return err
-	}
-	fingerprint, err := b.fingerprint()
+// StartAPIServer starts a prepared control plane as far as a ready API server that holds kubeadm's resources.
+func (b *Bootstrapper) StartAPIServer(ctx context.Context, ca *Authority) error {
+	serving, err := ca.issueKubeletServing(b.profile.ControlPlane())
 	if err != nil {
 		return err
 	}
@@ -54,11 +50,25 @@ func (b *Bootstrapper) BringUp(ctx context.Context, ca *Authority, cni []byte) e
 		{Path: kubeletServing.certPath(), Mode: 0o644, Data: serving.Cert},
 		{Path: kubeletServing.keyPath(), Mode: 0o600, Data: serving.Key},
 	}
+	if err := runner.WriteAndRun(ctx, b.node, files, script("apiserver")); err != nil {
+		return fmt.Errorf("starting the API server: %w", err)
+	}
+	return nil
+}
+
+// ReleaseRest lets the controller manager, the scheduler and kubelet's registration go ahead, and returns
+// once the cluster will finish coming up by itself. cni is the user's network manifest, if there is one.
+func (b *Bootstrapper) ReleaseRest(ctx context.Context, cni []byte) error {
+	fingerprint, err := b.fingerprint()
+	if err != nil {
+		return err
+	}
+	var files []runner.File
 	if cni != nil {
 		files = append(files, runner.File{Path: cniManifest, Mode: 0o600, Data: cni})
 	}
-	if err := runner.WriteAndRun(ctx, b.node, files, bringUpScript, fingerprint); err != nil {
-		return fmt.Errorf("bringing up the control plane: %w", err)
+	if err := runner.WriteAndRun(ctx, b.node, files, script("release"), fingerprint); err != nil {
+		return fmt.Errorf("registering the node: %w", err)
 	}
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"crypto/x509/pkix"
 	"fmt"
 	"net"
+	"slices"
+	"strings"
 	"time"
 
 	certutil "k8s.io/client-go/util/cert"
@@ -47,10 +49,11 @@ var (
 func (k keyPair) certPath() string { return pkiDir + "/" + string(k) + ".crt" }
 func (k keyPair) keyPath() string  { return pkiDir + "/" + string(k) + ".key" }
 
-func certificatePaths() []string {
+// certificatePaths lists those that a node of this profile has.
+func certificatePaths(p *profile.Profile) []string {
 	var paths []string
-	for _, group := range [][]keyPair{authorities, leaves} {
-		for _, pair := range group {
+	for _, pair := range slices.Concat(authorities, leaves) {
+		if !p.KubernetesConfig.Etcd.Given() || !strings.Contains(string(pair), "etcd") {
 			paths = append(paths, pair.certPath())
 		}
 	}
@@ -66,8 +69,8 @@ func bothPaths(pairs ...keyPair) []string {
 }
 
 // certificatesLast reports whether every certificate is there and has time left.
-func certificatesLast(files map[string][]byte, now time.Time) bool {
-	for _, path := range certificatePaths() {
+func certificatesLast(paths []string, files map[string][]byte, now time.Time) bool {
+	for _, path := range paths {
 		if certs, err := certutil.ParseCertsPEM(files[path]); err != nil || !lasts(certs[0], now) {
 			return false
 		}

@@ -29,6 +29,9 @@ func Validate(p *profile.Profile) error {
 				WithAdvice("Write the value without them.")
 		}
 	}
+	if _, err := externalEtcdFiles(p.KubernetesConfig.Etcd); err != nil {
+		return err
+	}
 	_, err := kubeProxyConfig(p.KubernetesConfig)
 	return err
 }
@@ -63,6 +66,8 @@ func initConfig(p *profile.Profile, node profile.Node) initConfiguration {
 				argument{"node-ip", node.IP.String()},
 				argument{"tls-cert-file", kubeletServing.certPath()},
 				argument{"tls-private-key-file", kubeletServing.keyPath()},
+				// Each boot brings a new certificate. A rotation would cut kubelet's watches just after the start.
+				argument{"rotate-certificates", "false"},
 			),
 		},
 	}
@@ -86,7 +91,7 @@ func clusterConfig(p *profile.Profile) clusterConfiguration {
 		// RSA keys take seconds to make, and every boot makes new certificates.
 		EncryptionAlgorithm: "ECDSA-P256",
 		Networking:          networking{DNSDomain: k.DNSDomain, ServiceSubnet: k.ServiceCIDR.String(), PodSubnet: k.PodCIDR.String()},
-		Etcd:                etcd{Local: component{ExtraArgs: arguments(k, profile.Etcd)}},
+		Etcd:                etcdConfig(k),
 		APIServer: component{
 			CertSANs: apiServerNames(p),
 			// Without this, open watches hold up a stop for a minute.

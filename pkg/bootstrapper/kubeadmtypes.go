@@ -57,7 +57,15 @@ type networking struct {
 }
 
 type etcd struct {
-	Local component `json:"local"`
+	Local    *component    `json:"local,omitempty"`
+	External *externalEtcd `json:"external,omitempty"`
+}
+
+type externalEtcd struct {
+	Endpoints []string `json:"endpoints"`
+	CAFile    string   `json:"caFile"`
+	CertFile  string   `json:"certFile"`
+	KeyFile   string   `json:"keyFile"`
 }
 
 type component struct {

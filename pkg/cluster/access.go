@@ -36,7 +36,9 @@ func (c *Cluster) restConfig(p *profile.Profile) *rest.Config {
 	return &rest.Config{
 		Host:            entry.Server,
 		TLSClientConfig: rest.TLSClientConfig{CAFile: entry.CAFile, CertFile: entry.CertFile, KeyFile: entry.KeyFile},
-		Proxy:           func(*http.Request) (*url.URL, error) { return nil, nil },
+		// The server is this user's own, so the client need not hold itself back.
+		QPS:   -1,
+		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
 	}
 }
 
@@ -49,6 +51,8 @@ func (s *starter) saveCredentials(ca *bootstrapper.Authority) error {
 	key, _ := os.ReadFile(entry.KeyFile)
 	if len(savedCA) > 0 && !ca.SameAs(savedCA) {
 		s.report.Warn("The node's data was removed from outside localkube, so this is a new, empty cluster")
+		// If it stays, it only puts back what kubeadm is about to make anyway.
+		_ = os.Remove(filepath.Join(s.home.Dir(s.name), baseResourcesFile))
 	}
 	if !bytes.Equal(savedCA, ca.PEM) {
 		if err := profile.WriteFile(entry.CAFile, ca.PEM); err != nil {

@@ -92,6 +92,9 @@ func (s *starter) checkAskedSubnet(ctx context.Context) error {
 func (s *starter) boot(ctx context.Context) error {
 	const portAttempts = 5
 	s.booted = true
+	if err := s.companion().Stop(ctx); err != nil {
+		return err
+	}
 	var takenPorts []int
 	for {
 		if err := s.reserveAddresses(ctx, takenPorts); err != nil {
@@ -133,6 +136,11 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 	if err := s.saveCredentials(s.ca); err != nil {
 		return err
 	}
+	if !s.booted {
+		if err := s.ensureCompanion(ctx); err != nil {
+			return err
+		}
+	}
 	// Before the wait, so that a cluster which fails it can be inspected with kubectl.
 	if _, err := s.kubeconfig.Set(ctx, s.kubeconfigEntry(s.profile)); err != nil {
 		return err
@@ -147,7 +155,7 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 	if s.booted {
 		s.report.Step(progress.ControlPlane, "Starting the control plane")
 		wait.BringUp = func(ctx context.Context) error {
-			err := bootstrap.BringUp(ctx, s.ca, s.cni)
+			err := s.bringUp(ctx, bootstrap)
 			if err == nil {
 				verifying()
 			}
@@ -157,6 +165,24 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 		verifying()
 	}
 	return kverify.Wait(ctx, s.verifiable(running), wait)
+}
+
+// bringUp starts the control plane of a node that has just booted, and then the companion.
+func (s *starter) bringUp(ctx context.Context, bootstrap *bootstrapper.Bootstrapper) error {
+	base, err := s.baseResources(s.profile, s.report)
+	if err != nil {
+		return err
+	}
+	if err := bootstrap.StartAPIServer(ctx, s.ca); err != nil {
+		return err
+	}
+	if err := base.Reconcile(ctx); err != nil {
+		return err
+	}
+	if err := bootstrap.ReleaseRest(ctx, s.cni); err != nil {
+		return err
+	}
+	return s.ensureCompanion(ctx)
 }
 
 func (s *starter) configure(ctx context.Context, machine driver.Machine, bootstrap *bootstrapper.Bootstrapper) error {

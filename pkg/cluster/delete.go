@@ -59,6 +59,9 @@ func (c *Cluster) remove(ctx context.Context) error {
 			c.report.Warn("The context %q may still be in your kubeconfig: %v", c.name, err)
 		}
 	}
+	if err := c.companion().Stop(ctx); err != nil {
+		return err
+	}
 	return c.home.Remove(c.name)
 }
 
@@ -73,7 +76,7 @@ func (c *Cluster) removeNodes(ctx context.Context, saved *instance) error {
 		// Deleting is how a full disk is mended, so it must not need space.
 		klog.V(1).Infof("cannot mark the profile as being deleted: %v", err)
 	}
-	return saved.driver.Delete(ctx, saved.ID)
+	return cmp.Or(c.companion().Dismiss(), saved.driver.Delete(ctx, saved.ID))
 }
 
 // thawForKill exists because on cgroup v1 a frozen process ignores SIGKILL.

@@ -43,6 +43,7 @@ func (s *starter) plan(ctx context.Context) (err error) {
 		return err
 	}
 	p.ListenAddress, p.APIHost = s.host.ListenAddress, s.host.APIHost
+	p.NodesOnThisMachine = s.host.DataDir != ""
 	if !p.ListenAddress.IsLoopback() {
 		s.report.Warn("The daemon's loopback is not this machine's, so the API server is published on its address %s and reached at %s", p.ListenAddress, p.APIHost)
 	}

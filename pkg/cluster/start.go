@@ -25,6 +25,8 @@ type StartOptions struct {
 	// DryRun stops after validation, and DownloadOnly once the node image is cached.
 	DryRun, DownloadOnly bool
 	DeleteOnFailure      bool
+	// CompanionCommand is a command that calls RunCompanion. Without one the companion runs in this process.
+	CompanionCommand []string
 }
 
 // starter holds what the steps of one start hand to each other.

@@ -36,14 +36,17 @@ type StopOptions struct {
 // Stop shuts the nodes down, last first, and keeps their data.
 func (c *Cluster) Stop(ctx context.Context, options StopOptions) error {
 	return c.change(ctx, "stop", failure.GuestStop, func(saved *instance) error {
+		if err := c.companion().Dismiss(); err != nil {
+			return err
+		}
 		for index, machine := range slices.Backward(saved.machines) {
 			c.report.Step(progress.Stopping, "Stopping node %q", saved.Nodes[index].Name)
 			if err := c.shutDown(ctx, machine, options.Timeout); err != nil {
 				return err
 			}
 		}
-		if options.KeepContext {
-			return nil
+		if err := c.companion().Stop(ctx); err != nil || options.KeepContext {
+			return err
 		}
 		return c.kubeconfig.Remove(ctx, saved.Name, saved.ID)
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/docker/machine/libmachine/state"
@@ -53,6 +54,11 @@ func (c *Cluster) Logs(ctx context.Context, node string, options kverify.LogOpti
 	saved, index, err := c.openNode(node)
 	if err != nil {
 		return err
+	}
+	if lines := c.companion().Log(options.Length); len(lines) > 0 && saved.Nodes[index].ControlPlane {
+		if _, err := io.WriteString(w, "==> companion <==\n"+strings.Join(lines, "\n")+"\n\n"); err != nil {
+			return err
+		}
 	}
 	if found, err := saved.expect(ctx, index, state.Running); err != nil {
 		if found == state.Stopped {

@@ -35,6 +35,9 @@ type Profile struct {
 	// APIHost is the name or address by which the user's machine reaches HostPort.
 	APIHost string
 	Offline bool
+	// NodesOnThisMachine tells whether the user's machine routes to Subnet.
+	NodesOnThisMachine bool
+	LoadBalancer       LoadBalancerMode `json:",omitempty"`
 
 	EmbedCerts  bool
 	KeepContext bool
@@ -75,6 +78,7 @@ type KubernetesConfig struct {
 	APIServerIPs      []netip.Addr
 	FeatureGates      map[string]bool
 	ExtraOptions      []ExtraOption
+	Etcd              ExternalEtcd `json:",omitzero"`
 	// CNI is CNIAuto, CNINone or the absolute path of a manifest.
 	CNI string
 }

@@ -32,6 +32,10 @@ type Settings struct {
 	Addons        *[]string
 	InstallAddons *bool
 
+	LoadBalancer                          *LoadBalancerMode
+	EtcdServers                           *[]string
+	EtcdCAFile, EtcdCertFile, EtcdKeyFile *string
+
 	// ExtraOptions replace earlier options with the same component and key, and keep the others.
 	ExtraOptions *[]ExtraOption
 	// DropExtraOptions names earlier options to forget, and ClearExtraOptions forgets them all.
@@ -63,6 +67,11 @@ func (s Settings) Over(fallback Settings) Settings {
 		FeatureGates:      cmp.Or(s.FeatureGates, fallback.FeatureGates),
 		Addons:            cmp.Or(s.Addons, fallback.Addons),
 		InstallAddons:     cmp.Or(s.InstallAddons, fallback.InstallAddons),
+		LoadBalancer:      cmp.Or(s.LoadBalancer, fallback.LoadBalancer),
+		EtcdServers:       cmp.Or(s.EtcdServers, fallback.EtcdServers),
+		EtcdCAFile:        cmp.Or(s.EtcdCAFile, fallback.EtcdCAFile),
+		EtcdCertFile:      cmp.Or(s.EtcdCertFile, fallback.EtcdCertFile),
+		EtcdKeyFile:       cmp.Or(s.EtcdKeyFile, fallback.EtcdKeyFile),
 		DropExtraOptions:  slices.Concat(fallback.DropExtraOptions, s.DropExtraOptions),
 		ClearExtraOptions: s.ClearExtraOptions || fallback.ClearExtraOptions,
 	}
@@ -99,7 +108,7 @@ func New(name string, s Settings) (*Profile, error) {
 		return nil, err
 	}
 	p.Nodes[0].PodCIDR = netip.PrefixFrom(p.KubernetesConfig.PodCIDR.Addr(), nodePodBits)
-	if err := p.checkRanges(); err != nil {
+	if err := cmp.Or(p.checkRanges(), p.checkEtcd()); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -117,7 +126,7 @@ func (p *Profile) With(s Settings) (*Profile, error) {
 	if err := p.checkFixed(changed); err != nil {
 		return nil, err
 	}
-	if err := changed.checkRanges(); err != nil {
+	if err := cmp.Or(changed.checkRanges(), changed.checkEtcd()); err != nil {
 		return nil, err
 	}
 	return changed, nil
@@ -153,6 +162,11 @@ func (p *Profile) apply(s Settings) error {
 	assign(&k.APIServerNames, s.APIServerNames)
 	assign(&k.APIServerIPs, s.APIServerIPs)
 	assign(&k.FeatureGates, s.FeatureGates)
+	assign(&p.LoadBalancer, s.LoadBalancer)
+	assign(&k.Etcd.Servers, s.EtcdServers)
+	assign(&k.Etcd.CAFile, s.EtcdCAFile)
+	assign(&k.Etcd.CertFile, s.EtcdCertFile)
+	assign(&k.Etcd.KeyFile, s.EtcdKeyFile)
 	p.addAddons(s)
 
 	options := s.optionsOver(k.ExtraOptions)
@@ -205,6 +219,7 @@ func (p *Profile) checkFixed(changed *Profile) error {
 		{"--extra-config=kubeadm." + podRangeKey, old.PodCIDR.String(), now.PodCIDR.String()},
 		{"--dns-domain", old.DNSDomain, now.DNSDomain},
 		{"--cni", old.CNI, now.CNI},
+		{"--etcd-servers", old.Etcd.whose(), now.Etcd.whose()},
 		{"LOCALKUBE_NATIVE_ROOT", p.NativeRoot, changed.NativeRoot},
 	} {
 		if setting.saved != setting.asked {

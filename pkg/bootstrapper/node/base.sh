@@ -2,8 +2,7 @@
 # Has kubeadm make the RBAC, configuration and add-ons that the other components need,
 # when the cluster is new or its configuration has changed.
 set -eu
-. /kind/localkube/node.env
-state=/var/lib/localkube
+. /kind/localkube/common.sh
 if [ "$(cat "$state/base-config" 2>/dev/null)" = "$(cksum </kind/kubeadm.conf)" ]; then exit 0; fi
 
 skip=preflight,certs,kubeconfig,etcd,control-plane,kubelet-start,wait-control-plane,upload-config/kubelet
@@ -12,7 +11,6 @@ skip=$skip,upload-certs,mark-control-plane,kubelet-finalize,show-join-command
 if [ -e "$state/base-config" ]; then skip=$skip,addon/coredns; fi
 kubeadm init --config /kind/kubeadm.conf --skip-token-print --skip-phases "$skip"
 
-kubectl() { command kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir /run/localkube/kubectl "$@"; }
 if [ -e "$state/base-config" ] && [ -n "$(kubectl -n kube-system get deployment coredns --ignore-not-found -o name)" ]; then
 	kubectl -n kube-system set env deployment/coredns "KUBERNETES_SERVICE_PORT=$API_PORT"
 fi

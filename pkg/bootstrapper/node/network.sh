@@ -21,6 +21,8 @@ iptables-restore -w --noflush <<EOF
 :LOCALKUBE-MASQUERADE - [0:0]
 -A LOCALKUBE-MASQUERADE -s $POD_CIDR ! -d $POD_CIDR -o eth0 -j MASQUERADE
 -A POSTROUTING -j LOCALKUBE-MASQUERADE
+-A PREROUTING -d $LOAD_BALANCER_POOL -j ACCEPT
+-A OUTPUT -d $LOAD_BALANCER_POOL -j ACCEPT
 COMMIT
 *filter
 :LOCALKUBE-EGRESS - [0:0]
@@ -36,10 +38,14 @@ $(if [ "$OFFLINE" = true ]; then
 	# Docker's resolver would pass queries on from outside the node.
 	echo "-A INPUT -d 127.0.0.11 -j LOCALKUBE-REFUSE"
 fi)
+-A INPUT -d $LOAD_BALANCER_POOL -m conntrack --ctstate NEW -j LOCALKUBE-REFUSE
 -A OUTPUT -o eth0 -j LOCALKUBE-EGRESS
 -A FORWARD -o eth0 -j LOCALKUBE-EGRESS
 COMMIT
 EOF
+# The node answers for every LoadBalancer address. kube-proxy's rules go in ahead of those
+# above, which keep what it does not take from reaching a host port or the node itself.
+ip route replace local "$LOAD_BALANCER_POOL" dev lo
 # Routes to pods are more specific, so this catches only addresses that no pod has.
 ip route replace unreachable "$POD_CIDR" metric 4096
 

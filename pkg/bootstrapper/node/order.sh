@@ -1,10 +1,18 @@
 #!/bin/bash
 # Starts the control plane one part at a time, on every boot. A part that starts
 # before what it needs backs off for seconds, so waiting is also the quickest way up.
-set -euo pipefail
-. /kind/localkube/node.env
-unset {HTTP,HTTPS,NO}_PROXY {http,https,no}_proxy
+set -Eeuo pipefail
+. /kind/localkube/common.sh
 cd /etc/kubernetes
+
+# `localkube start` listens on the pipe, unless the node was started some other way.
+tell() {
+	if [[ -p /run/localkube/reached ]]; then
+		echo "$1" >/run/localkube/reached
+		rm /run/localkube/reached
+	fi
+}
+trap 'tell failed' ERR
 
 release() {
 	for part; do
@@ -27,12 +35,14 @@ for part in etcd kube-apiserver kube-controller-manager kube-scheduler; do
 	if [[ -e manifests/$part.yaml ]]; then mv "manifests/$part.yaml" held/; fi
 done
 
-echo "waiting for etcd"
 release etcd
 touch /run/localkube/kubelet-may-start
 systemctl start --no-block containerd kubelet
-await 127.0.0.1 2379 /health --cacert pki/etcd/ca.crt \
-	--cert pki/etcd/healthcheck-client.crt --key pki/etcd/healthcheck-client.key
+if [[ $EXTERNAL_ETCD == false ]]; then
+	echo "waiting for etcd"
+	await 127.0.0.1 2379 /health --cacert pki/etcd/ca.crt \
+		--cert pki/etcd/healthcheck-client.crt --key pki/etcd/healthcheck-client.key
+fi
 
 echo "waiting for the API server"
 release kube-apiserver
@@ -41,6 +51,8 @@ await "$CONTROL_PLANE_IP" "$API_PORT" /readyz --cacert pki/ca.crt \
 
 echo "applying base resources"
 /kind/localkube/base.sh
+tell hold
+while [[ -e /run/localkube/hold ]]; do sleep 0.02; done
 
 # When this unit ends, localkube-gate lets kubelet's connection through.
 release kube-controller-manager kube-scheduler

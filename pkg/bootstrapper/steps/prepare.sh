@@ -1,5 +1,4 @@
 # The arguments are the certificates and keys to make anew.
-unset HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy
 cd /etc/kubernetes
 rm -f "$@" admin.conf super-admin.conf controller-manager.conf scheduler.conf kubelet.conf \
 	/var/lib/kubelet/pki/kubelet-client-*.pem

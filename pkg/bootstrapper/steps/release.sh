@@ -1,14 +1,5 @@
 fingerprint=$1
-. /kind/localkube/node.env
-unset HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy
-state=/var/lib/localkube
-kubectl() { command kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir /run/localkube/kubectl "$@"; }
-
-rm -f /kind/localkube/attended
-if ! systemctl start localkube-order 2>/dev/null; then
-	journalctl --boot --unit localkube-network --unit localkube-order --lines 15 --output cat >&2
-	exit 1
-fi
+rm -f /run/localkube/hold
 
 # These phases need the Node object, which kubelet makes only now.
 if [ -e "$state/node-pending" ]; then

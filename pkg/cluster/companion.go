@@ -1,0 +1,149 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"reflect"
+	"time"
+
+	"github.com/docker/machine/libmachine/state"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/dynamic"
+	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/localkube/localkube/pkg/baseresources"
+	"github.com/localkube/localkube/pkg/companion"
+	"github.com/localkube/localkube/pkg/driver/native"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/loadbalancer"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/progress"
+)
+
+const (
+	baseResourcesFile = "base-resources.json"
+
+	profileInterval = 250 * time.Millisecond
+	nodeInterval    = 5 * time.Second
+)
+
+func (c *Cluster) companion() companion.Companion {
+	return companion.Companion{Dir: c.home.Dir(c.name)}
+}
+
+// ensureCompanion runs the companion as the command that StartOptions names, or else in this process.
+func (s *starter) ensureCompanion(ctx context.Context) error {
+	if command := s.options.CompanionCommand; len(command) > 0 {
+		return s.companion().Ensure(ctx, companion.Detached(command))
+	}
+	return s.companion().Ensure(ctx, func(*os.File) (<-chan struct{}, error) {
+		ended := make(chan struct{})
+		go func() {
+			defer close(ended)
+			_ = s.RunCompanion(context.WithoutCancel(ctx)) // its log says why
+		}()
+		return ended, nil
+	})
+}
+
+// RunCompanion keeps base resources in place and serves LoadBalancers, until the cluster is stopped or deleted.
+func (c *Cluster) RunCompanion(ctx context.Context) error {
+	return c.companion().Serve(ctx, func(ctx context.Context, report progress.Reporter) error {
+		saved, err := c.open()
+		if err != nil {
+			return err
+		}
+		keeper, err := c.baseResources(saved.Profile, report)
+		if err != nil {
+			return err
+		}
+		core, err := typedcore.NewForConfig(c.restConfig(saved.Profile))
+		if err != nil {
+			return err
+		}
+		all, ctx := errgroup.WithContext(ctx)
+		all.Go(func() error { return keeper.Keep(ctx) })
+		all.Go(func() error { return loadbalancer.Run(ctx, core, loadBalancerConfig(saved, report)) })
+		all.Go(func() error { return c.awaitProfileChange(ctx, saved.Profile) })
+		all.Go(func() error { return awaitNodeExit(ctx, saved, core) })
+		return all.Wait()
+	})
+}
+
+func (c *Cluster) baseResources(p *profile.Profile, report progress.Reporter) (*baseresources.Keeper, error) {
+	client, err := dynamic.NewForConfig(c.restConfig(p))
+	if err != nil {
+		return nil, err
+	}
+	return baseresources.NewKeeper(client, filepath.Join(c.home.Dir(c.name), baseResourcesFile), report)
+}
+
+func loadBalancerConfig(saved *instance, report progress.Reporter) loadbalancer.Config {
+	node := saved.ControlPlane().IP
+	throughNode := loadbalancer.NodeRelay(saved.machines[0])
+	enabled, recorded := saved.Addons[profile.AddonLoadBalancer]
+	return loadbalancer.Config{
+		Disabled: recorded && !enabled, Loopback: !saved.ReachesNodes(),
+		Subnet: saved.Subnet, Node: node, ReservedPort: saved.HostPort, Progress: report,
+		Relay: func(ctx context.Context, client *net.TCPConn, target netip.AddrPort) error {
+			// On native a command in the node takes sudo, which has no terminal to ask on here.
+			if target.Addr() == node && (saved.ReachesNodes() || saved.Driver == native.Name) {
+				return loadbalancer.DirectRelay(ctx, client, target)
+			}
+			return throughNode(ctx, client, target)
+		},
+	}
+}
+
+func (c *Cluster) awaitProfileChange(ctx context.Context, running *profile.Profile) error {
+	return every(ctx, profileInterval, func() error {
+		if current, err := c.Profile(); err == nil && !reflect.DeepEqual(current, running) {
+			return companion.ErrReload
+		}
+		return nil
+	})
+}
+
+// awaitNodeExit ends a companion whose node was stopped from outside. It asks the driver only while the API server is silent.
+func awaitNodeExit(ctx context.Context, saved *instance, core typedcore.CoreV1Interface) error {
+	return every(ctx, nodeInterval, func() error {
+		asking, cancel := context.WithTimeout(ctx, nodeInterval)
+		defer cancel()
+		if core.RESTClient().Get().AbsPath("/livez/ping").Do(asking).Error() == nil {
+			return nil
+		}
+		looking, cancel := context.WithTimeout(ctx, statusPatience)
+		defer cancel()
+		found, err := saved.machines[0].State(looking)
+		if (err == nil && (found == state.Stopped || found == state.None)) || failure.Is(err, failure.DockerNotRunning) {
+			return companion.ErrFinished
+		}
+		return nil
+	})
+}
+
+// every repeats a step until it fails or the context ends.
+func every(ctx context.Context, interval time.Duration, step func() error) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(interval):
+		}
+		if err := step(); err != nil {
+			return err
+		}
+	}
+}
+
+// CompanionFault says why the companion of a running cluster is not at work, or returns nil.
+func (c *Cluster) CompanionFault() error {
+	if c.companion().Alive() {
+		return nil
+	}
+	return fmt.Errorf("the companion is not running, so LoadBalancers are not served; `localkube logs -p %s` says why, and `localkube start -p %[1]s` mends it", c.name)
+}

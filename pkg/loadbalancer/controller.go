@@ -1,0 +1,204 @@
+package loadbalancer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/localkube/localkube/pkg/progress"
+	"github.com/localkube/localkube/pkg/reconcile"
+)
+
+const componentName = "localkube-loadbalancer"
+
+// Config says how a cluster's Services are reached.
+type Config struct {
+	// Disabled takes back the addresses that were given, and gives none.
+	Disabled bool
+	// Loopback forwards ports on 127.0.0.1, for where the node subnet cannot be reached.
+	Loopback bool
+	Subnet   netip.Prefix
+	// Node is where node ports are reached, through Relay.
+	Node  netip.Addr
+	Relay Relay
+	// ReservedPort is never forwarded. It may be published by a rule, and so look free.
+	ReservedPort int
+	Progress     progress.Reporter
+}
+
+type controller struct {
+	Config
+	api       typedcore.CoreV1Interface
+	forwarder *forwarder
+	// warned keeps a warning from being repeated on every pass.
+	warned map[types.UID]string
+}
+
+// Run serves LoadBalancer Services, through any outage of the API server. It returns only with an error.
+func Run(ctx context.Context, api typedcore.CoreV1Interface, config Config) error {
+	c := &controller{Config: config, api: api, forwarder: newForwarder(ctx, config), warned: map[types.UID]string{}}
+	defer c.forwarder.keepOnly(nil)
+	return reconcile.Forever(ctx, reconcile.Subject{
+		What: "LoadBalancers",
+		Pass: c.pass,
+		Watch: func(ctx context.Context, version string) (watch.Interface, error) {
+			return api.Services("").Watch(ctx, listOptions(version))
+		},
+	}, config.Progress)
+}
+
+func listOptions(version string) metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: "spec.type=LoadBalancer", ResourceVersion: version}
+}
+
+// ours leaves out the Services that another controller serves or is meant to.
+func ours(service corev1.Service) bool {
+	if service.Spec.Type != corev1.ServiceTypeLoadBalancer || service.Spec.LoadBalancerClass != nil {
+		return false
+	}
+	return len(service.Status.LoadBalancer.Ingress) == 0 || assigned(&service).String() == service.Annotations[addressAnnotation]
+}
+
+func (c *controller) forwards(service *corev1.Service) bool {
+	return !c.Disabled && (c.Loopback || strings.EqualFold(service.Annotations[modeAnnotation], "loopback"))
+}
+
+func (c *controller) pass(ctx context.Context) (version string, err error) {
+	listed, err := c.api.Services("").List(ctx, listOptions(""))
+	if err != nil {
+		return "", err
+	}
+	taken := map[netip.Addr]bool{}
+	var services []*corev1.Service
+	var forwarded []portKey
+	for i, service := range listed.Items {
+		if !ours(service) {
+			taken[assigned(&service)] = true
+			continue
+		}
+		services = append(services, &listed.Items[i])
+		for _, port := range tcpPorts(&service) {
+			if c.forwards(&service) {
+				forwarded = append(forwarded, portKey{service.UID, port.Port})
+			}
+		}
+	}
+	c.forwarder.keepOnly(forwarded)
+
+	// Those that have an address go first, so that a new Service cannot take it.
+	slices.SortStableFunc(services, func(a, b *corev1.Service) int {
+		return cmp.Compare(len(b.Status.LoadBalancer.Ingress), len(a.Status.LoadBalancer.Ingress))
+	})
+	var failures []error
+	for _, service := range services {
+		if err := c.serve(ctx, service, taken); err != nil && !apierrors.IsNotFound(err) {
+			failures = append(failures, fmt.Errorf("service %s/%s: %w", service.Namespace, service.Name, err))
+		}
+	}
+	return listed.ResourceVersion, errors.Join(failures...)
+}
+
+func (c *controller) serve(ctx context.Context, service *corev1.Service, taken map[netip.Addr]bool) error {
+	switch {
+	case c.Disabled:
+		return c.publish(ctx, service, netip.Addr{}, nil)
+	case c.forwards(service):
+		ports, err := c.forwarder.open(service)
+		if err != nil {
+			return err
+		}
+		if len(ports) < len(service.Spec.Ports) {
+			c.warn(ctx, service, "OnlyTCPForwarded", "Only TCP ports are forwarded on loopback")
+		}
+		return c.publish(ctx, service, loopback, ports)
+	}
+	address, err := pickAddress(service, Pool(c.Subnet), taken)
+	if err != nil {
+		c.warn(ctx, service, "NoAddress", err.Error())
+	}
+	taken[address] = true
+	return c.publish(ctx, service, address, nil)
+}
+
+// pickAddress takes the address that the Service asks for, else the one it has, else the lowest free one.
+func pickAddress(service *corev1.Service, pool netip.Prefix, taken map[netip.Addr]bool) (netip.Addr, error) {
+	// The pool's last address may be the subnet's broadcast address.
+	free := func(address netip.Addr) bool {
+		return pool.Contains(address) && pool.Contains(address.Next()) && !taken[address]
+	}
+	if asked := service.Spec.LoadBalancerIP; asked != "" {
+		if address, _ := netip.ParseAddr(asked); free(address) {
+			return address, nil
+		}
+		return netip.Addr{}, fmt.Errorf("loadBalancerIP %s is not a free address of %s", asked, pool)
+	}
+	if current := assigned(service); free(current) {
+		return current, nil
+	}
+	for address := pool.Addr(); pool.Contains(address); address = address.Next() {
+		if free(address) {
+			return address, nil
+		}
+	}
+	return netip.Addr{}, fmt.Errorf("every address of %s is in use", pool)
+}
+
+// publish writes the address and our annotations in one update, so that neither is seen without the other.
+func (c *controller) publish(ctx context.Context, service *corev1.Service, address netip.Addr, ports hostPorts) error {
+	if assigned(service) == address && service.Annotations[portsAnnotation] == ports.String() {
+		return nil
+	}
+	changed := service.DeepCopy()
+	changed.Status.LoadBalancer.Ingress = nil
+	delete(changed.Annotations, addressAnnotation)
+	delete(changed.Annotations, portsAnnotation)
+	if address.IsValid() {
+		mode := corev1.LoadBalancerIPModeVIP
+		if address == loopback {
+			// Or kube-proxy would take over these ports on the node's own loopback.
+			mode = corev1.LoadBalancerIPModeProxy
+			metav1.SetMetaDataAnnotation(&changed.ObjectMeta, portsAnnotation, ports.String())
+		}
+		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, addressAnnotation, address.String())
+		changed.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address.String(), IPMode: &mode}}
+	}
+	if _, err := c.api.Services(service.Namespace).UpdateStatus(ctx, changed, metav1.UpdateOptions{FieldManager: componentName}); err != nil {
+		return err
+	}
+	if addresses := Addresses(changed); len(addresses) > 0 {
+		c.record(ctx, service, corev1.EventTypeNormal, "AddressAssigned", "Reachable from the host at "+strings.Trim(fmt.Sprint(addresses), "[]"))
+	}
+	return nil
+}
+
+func (c *controller) warn(ctx context.Context, service *corev1.Service, reason, message string) {
+	if c.warned[service.UID] != message {
+		c.warned[service.UID] = message
+		c.record(ctx, service, corev1.EventTypeWarning, reason, message)
+	}
+}
+
+func (c *controller) record(ctx context.Context, service *corev1.Service, kind, reason, message string) {
+	c.Progress.Info("Service %s/%s: %s", service.Namespace, service.Name, message)
+	now := metav1.Now()
+	_, err := c.api.Events(service.Namespace).Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: service.Name + "."},
+		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: service.Namespace, Name: service.Name, UID: service.UID},
+		Type:           kind, Reason: reason, Message: message, Source: corev1.EventSource{Component: componentName},
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}, metav1.CreateOptions{})
+	if err != nil {
+		c.Progress.Warn("Service %s/%s: recording an Event: %v", service.Namespace, service.Name, err)
+	}
+}

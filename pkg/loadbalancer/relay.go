@@ -1,0 +1,90 @@
+package loadbalancer
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+// Relay carries one connection to an address that a node can reach, until both sides are done.
+type Relay func(ctx context.Context, client *net.TCPConn, target netip.AddrPort) error
+
+// The client is connected by the time a relay dials, and cannot tell a refusal from a broken
+// server. So a relay keeps trying for long enough that kube-proxy can catch up with a new endpoint.
+const (
+	dialTries = 50
+	dialPause = 100 * time.Millisecond
+)
+
+// DirectRelay dials the target from this machine.
+func DirectRelay(ctx context.Context, client *net.TCPConn, target netip.AddrPort) error {
+	dialer := net.Dialer{Timeout: dialTries * dialPause}
+	server, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, target)
+	for tries := 1; err != nil && !os.IsTimeout(err) && tries < dialTries; tries++ {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(dialPause):
+		}
+		server, err = dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, target)
+	}
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		_, _ = io.Copy(server, client)
+		_ = server.CloseWrite()
+	}()
+	_, _ = io.Copy(client, server)
+	_ = client.CloseWrite()
+	<-sent
+	return nil
+}
+
+// relayProgram is Perl because a node has no socat, and bash cannot close half of a connection.
+const relayProgram = `use IO::Socket::INET;
+my ($target, $tries, $pause) = @ARGV;
+my $server;
+until ($server = IO::Socket::INET->new(PeerAddr => $target, Timeout => $tries * $pause)) {
+	die "$target: $@\n" if --$tries == 0 or $@ =~ /timeout|timed out/;
+	select undef, undef, undef, $pause;
+}
+sub copy {
+	my ($from, $to) = @_;
+	$to->autoflush;
+	while (sysread $from, my $data, 65536) { print $to $data or last }
+}
+my $sender = fork // die "fork: $!\n";
+unless ($sender) { copy(\*STDIN, $server); shutdown $server, 1; exit }
+$SIG{PIPE} = "IGNORE";
+copy($server, \*STDOUT);
+kill "KILL", $sender;
+`
+
+// NodeRelay dials the target from a command in the node, which works wherever the driver does.
+func NodeRelay(node runner.Runner) Relay {
+	return func(ctx context.Context, client *net.TCPConn, target netip.AddrPort) error {
+		// Given the connection itself, the command would not end before the client stops sending.
+		input, feed, err := os.Pipe()
+		if err != nil {
+			return err
+		}
+		defer input.Close()
+		go func() {
+			defer feed.Close()
+			_, _ = io.Copy(feed, client)
+		}()
+		args := []string{"perl", "-e", relayProgram, target.String(), strconv.Itoa(dialTries), strconv.FormatFloat(dialPause.Seconds(), 'f', -1, 64)}
+		return node.Run(ctx, runner.Command{Args: args, Stdin: input, Stdout: client})
+	}
+}
