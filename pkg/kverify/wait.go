@@ -29,6 +29,8 @@ type WaitOptions struct {
 	// BringUp, if set, must succeed too. Every check but apiserver starts after it.
 	BringUp  func(context.Context) error
 	Progress progress.Reporter
+	// Extensions has the checks that the caller supplies, by CheckAddons and CheckManifests.
+	Extensions map[string]Extension
 }
 
 // Wait returns nil once all the checks hold at the same time. It fails when the context ends,
@@ -44,7 +46,11 @@ func Wait(ctx context.Context, cluster Cluster, options WaitOptions) error {
 		return failure.GuestStart.Wrap(err)
 	}
 	defer o.api.close()
-	return wait(ctx, o, options)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	whole, toRun := o.extend(ctx, options)
+	options.Checks = toRun
+	return wait(ctx, whole, options)
 }
 
 // A subject is a cluster as wait sees it.

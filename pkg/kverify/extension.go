@@ -1,0 +1,106 @@
+package kverify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+// The checks whose subject only the caller of Wait knows. One that is not supplied has nothing to wait for.
+const (
+	CheckAddons    = "addons"
+	CheckManifests = "manifests"
+)
+
+// ConfirmPods fails unless the pods are Ready by fresh evidence, and really run.
+type ConfirmPods = func(context.Context, []*corev1.Pod) error
+
+// An Extension supplies a check. An error from it that carries a failure reason ends the wait at once.
+type Extension struct {
+	// Install, if set, runs once, after bring-up and the Install of the check before it. It must
+	// succeed even when the check is not asked for, so it retries by itself until its context ends.
+	Install func(context.Context) error
+	// Probe, if set, is polled after Install until it returns nil. Calls do not overlap.
+	Probe func(context.Context, ConfirmPods) error
+}
+
+// extended is a cluster with the supplied checks after its own.
+type extended struct {
+	*observer
+	supplied []check
+}
+
+func (e extended) checks() []check { return append(e.observer.checks(), e.supplied...) }
+
+// extend also returns the checks to run: those asked for, and those with something to install.
+func (o *observer) extend(ctx context.Context, options WaitOptions) (subject, []string) {
+	cluster, names := extended{observer: o}, slices.Clone(options.Checks)
+	install := func() error { return nil }
+	for _, c := range []check{
+		{name: CheckAddons, hint: hint{
+			"a pod of an add-on does not start or does not pass its probes",
+			"Look at `localkube kubectl -- get pods -A`, or turn the add-on off with `localkube addons disable`.",
+		}},
+		{name: CheckManifests, hint: hint{
+			"an applied object waits for something that does not come, or its pods do not start",
+			"Look at the object with `localkube kubectl -- describe`. Once it is deleted, it is no longer waited for.",
+		}},
+	} {
+		extension, asked := options.Extensions[c.name], slices.Contains(options.Checks, c.name)
+		installed := func() error { return nil }
+		if extension.Install != nil {
+			previous := install
+			install = sync.OnceValue(func() error {
+				if previous() != nil {
+					return errors.New("waits for " + CheckAddons)
+				}
+				return extension.Install(ctx)
+			})
+			if installed = install; !asked {
+				names = append(names, c.name)
+			}
+		}
+		c.needs = []string{checkAPIServer}
+		c.probe = func(ctx context.Context, _ time.Time) error {
+			switch err := installed(); {
+			case err != nil:
+				return asHopeless(err)
+			case !asked:
+				return errLeftOut
+			case extension.Probe == nil:
+				return nil
+			}
+			if c.name == CheckAddons {
+				if noNetwork, err := o.awaitsCNI(ctx); err != nil || noNetwork {
+					return cmp.Or(err, errLeftOut)
+				}
+			}
+			return asHopeless(extension.Probe(ctx, func(ctx context.Context, pods []*corev1.Pod) error {
+				return o.confirmPods(ctx, time.Now(), pods)
+			}))
+		}
+		cluster.supplied = append(cluster.supplied, c)
+	}
+	return cluster, names
+}
+
+func asHopeless(err error) error {
+	if known, ok := errors.AsType[*failure.Error](err); ok {
+		return toldAbove{&hopeless{message: err.Error(), advice: known.Advice, reason: known.Reason}}
+	}
+	return err
+}
+
+// toldAbove keeps a long message from being repeated in the list of unmet checks.
+type toldAbove struct{ *hopeless }
+
+func (toldAbove) Error() string { return "see above" }
+
+func (t toldAbove) Unwrap() error { return t.hopeless }
