@@ -14,7 +14,7 @@ import (
 type Object struct {
 	unstructured.Unstructured
 	File string
-	// Line is 0 for what a kustomization has built.
+	// Line is 0 for what a kustomization has built, if its source is not known.
 	Line int
 }
 

@@ -69,18 +69,25 @@ func (p *parser) parse(name string, data []byte) error {
 	if err == nil {
 		err = p.parseText(name, text)
 	}
-	if err == nil {
-		return nil
+	if err != nil {
+		return refusal(name, text, err)
 	}
+	return nil
+}
+
+// refusal puts the file and line before a fault in its text.
+func refusal(name string, text []byte, fault error) error {
 	place := Object{File: name}
-	if located, ok := errors.AsType[*lineError](err); ok {
+	if located, ok := errors.AsType[*lineError](fault); ok {
 		place.Line = located.line
 	}
-	refusal := failure.Usage.Errorf("%s: %w", place.place(), err)
-	if bytes.Contains(text, []byte("{{")) {
-		return refusal.WithAdvice("Correct the file. If it is a template, render it first: `helm template CHART | localkube apply -`.")
+	advice := "Correct the file. Nothing was changed."
+	if known, ok := errors.AsType[*failure.Error](fault); ok {
+		advice = known.Advice
+	} else if bytes.Contains(text, []byte("{{")) {
+		advice = "Correct the file. If it is a template, render it first: `helm template CHART | localkube apply -`."
 	}
-	return refusal.WithAdvice("Correct the file. Nothing was changed.")
+	return failure.Usage.Errorf("%s: %w", place.place(), fault).WithAdvice("%s", advice)
 }
 
 func (p *parser) charge(name string, size int) error {

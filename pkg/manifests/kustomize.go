@@ -1,0 +1,211 @@
+package manifests
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+// isKustomization takes any letter case, so that a misspelt one is refused and its folder is not applied raw.
+func isKustomization(name string) bool {
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(known string) bool { return strings.EqualFold(name, known) })
+}
+
+// remotePattern matches what kustomize would download or hand to git.
+var remotePattern = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+]+://|[a-z][a-z0-9-]*@[^/:]+[:/]|github\.com[:/])`)
+
+func isRemote(path string) bool { return remotePattern.MatchString(path) }
+
+func refuseRemote(address string) *failure.Error {
+	return failure.Usage.Errorf("%s is remote, and only local manifests are read", oneLine(address)).
+		WithAdvice("Download it first, or pipe it in: `kubectl kustomize FOLDER | localkube apply -`.")
+}
+
+// kustomize builds the kustomization in a file.
+func (l *loader) kustomize(path string) error {
+	name := displayName(path)
+	if !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
+		return fmt.Errorf("%s: kustomize only reads it under the name %s", name, konfig.DefaultKustomizationFileName())
+	}
+	// Absolute, because a relative path can look like a git address.
+	folder, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	disk := &guardedDisk{FileSystem: filesys.MakeFsOnDisk(), verbatim: map[string]bool{}, limits: parser{bytes: l.bytes}}
+	built, err := buildKustomization(disk, folder)
+	switch {
+	case disk.refusal != nil:
+		return disk.refusal
+	case err != nil:
+		return failure.Usage.Errorf("%s: %s", name, oneLine(err.Error())).
+			WithAdvice("Correct the kustomization. For Helm charts or plugins, pipe in `kubectl kustomize` with the flags that they need.")
+	}
+	before := len(l.objects)
+	if err := l.parse(name+" (built)", built); err != nil {
+		return err
+	}
+	for i := before; i < len(l.objects); i++ {
+		l.objects[i].File, l.objects[i].Line = name, 0
+		l.objects[i].traceTo(disk.limits.objects)
+	}
+	return nil
+}
+
+func buildKustomization(disk filesys.FileSystem, folder string) (built []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // the library panics on some malformed patches
+			err = fmt.Errorf("kustomize failed: %v", cause)
+		}
+	}()
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, folder)
+	if err != nil {
+		return nil, err
+	}
+	return resources.AsYaml()
+}
+
+// traceTo gives a built object the place of its source, if only one can be that. A build may add to a name.
+func (o *Object) traceTo(sources []Object) {
+	var same, partial []Object
+	kind, name := o.GetKind(), o.GetName()
+	for _, source := range sources {
+		switch {
+		case source.Object["kind"] != kind:
+		case source.GetName() == name:
+			same = append(same, source)
+		case strings.Contains(name, source.GetName()):
+			partial = append(partial, source)
+		}
+	}
+	if len(same) == 0 {
+		same = partial
+	}
+	if len(same) == 1 {
+		o.File, o.Line = same[0].File, same[0].Line
+	}
+}
+
+// guardedDisk holds what kustomize reads to the forms and limits of any other manifest, and
+// stops it before it acts on a remote address.
+type guardedDisk struct {
+	filesys.FileSystem
+	// limits also gathers the objects of the resource files.
+	limits parser
+	// verbatim has the files that generators copy, and resources those that hold whole objects.
+	verbatim  map[string]bool
+	resources []string
+	// refusal is kept, because kustomize rewords or drops the error of a read.
+	refusal error
+}
+
+func (g *guardedDisk) ReadFile(path string) ([]byte, error) {
+	if g.refusal != nil {
+		return nil, g.refusal
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := g.limits.readWithinLimit(file)
+	if err != nil {
+		return nil, err
+	}
+	data, g.refusal = g.vet(path, data)
+	return data, g.refusal
+}
+
+func (g *guardedDisk) vet(path string, data []byte) ([]byte, error) {
+	name, isRoot := displayName(path), isKustomization(filepath.Base(path))
+	isResource := slices.Contains(g.resources, path)
+	if err := g.limits.charge(name, len(data)); err != nil {
+		return nil, err
+	}
+	if g.verbatim[path] || !isRoot && !isResource && !hasManifestExtension(path) {
+		return data, nil
+	}
+	text, err := cleanText(data)
+	if err == nil && isResource {
+		err = g.limits.parseText(name, text)
+	} else if err == nil {
+		err = g.follow(path, text, isRoot)
+	}
+	if err != nil {
+		return nil, refusal(name, text, err)
+	}
+	return text, nil
+}
+
+// follow looks at what a kustomization, or the settings of one of its built-in plugins, refer to.
+func (g *guardedDisk) follow(path string, text []byte, isRoot bool) error {
+	for document, err := range documents(text) {
+		if err != nil {
+			return err
+		}
+		value, err := g.limits.expand(document)
+		if err == nil && (isRoot || field(document, "apiVersion").Value == konfig.BuiltinPluginApiVersion) {
+			err = g.followValue(path, "", value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *guardedDisk) followValue(path, key string, value any) (err error) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, inner := range value {
+			if key = strings.ToLower(key); !strings.HasSuffix(key, "annotations") {
+				err = cmp.Or(err, g.followValue(path, key, inner))
+			}
+		}
+	case []any:
+		for _, inner := range value {
+			err = cmp.Or(err, g.followValue(path, key, inner))
+		}
+	case string:
+		return g.followReference(path, key, value)
+	}
+	return err
+}
+
+func (g *guardedDisk) followReference(path, key, reference string) error {
+	resolve := func() string {
+		// kustomize reads a file by its real path.
+		resolved, _ := filepath.EvalSymlinks(filepath.Join(filepath.Dir(path), reference))
+		return resolved
+	}
+	switch key {
+	case "files":
+		if _, source, named := strings.Cut(reference, "="); named {
+			reference = source
+		}
+		g.verbatim[resolve()] = true
+	case "resources":
+		g.resources = append(g.resources, resolve())
+	case "generators", "transformers", "validators":
+		if strings.Contains(reference, "apiVersion") {
+			return g.follow(path, []byte(reference), false)
+		}
+	case "bases", "components", "configurations", "crds", "env", "envs", "patchesstrategicmerge", "path", "paths", "targetfilepath":
+	default:
+		return nil
+	}
+	if isRemote(reference) {
+		return refuseRemote(reference)
+	}
+	return nil
+}
