@@ -108,6 +108,8 @@ func (d *diagnosis) failure() error {
 	reason := failure.GuestStart
 	if d.apiServerMissing && d.needsAPIServer() {
 		reason = failure.APIServerMissing
+	} else if d.doom == nil && d.addonFailed() {
+		reason = failure.AddonEnable
 	}
 	if d.doom != nil {
 		return cmp.Or(d.doom.reason, reason).Errorf("the cluster cannot become ready: %s%s", d.doom.message, details.String()).
@@ -127,6 +129,15 @@ func (d *diagnosis) failure() error {
 	}
 	return reason.Errorf("%w%s", d.ending, details.String()).
 		WithAdvice("%s", cmp.Or(strings.TrimSpace(strings.Join(advice, " ")), "Read `localkube logs`."))
+}
+
+// addonFailed reports whether an add-on fails in a cluster that is otherwise sound. Its pods and
+// its APIService may hold up other checks too, but never these.
+func (d *diagnosis) addonFailed() bool {
+	unmet := func(names ...string) bool {
+		return slices.ContainsFunc(d.unmet, func(u unmetCheck) bool { return slices.Contains(names, u.name) })
+	}
+	return unmet(CheckAddons) && !unmet(bringUpName, checkAPIServer, checkSystemPods, checkDefaultSA, checkKubelet, checkNodeReady, checkDNS)
 }
 
 func (d *diagnosis) needsAPIServer() bool {

@@ -33,7 +33,7 @@ func (o *observer) probeDNS(ctx context.Context, asOf time.Time) error {
 	// After a restart, an old endpoint can reach the new CoreDNS by luck, and be withdrawn a moment later.
 	backends, err := o.backendPods(ctx, server)
 	if err != nil {
-		return o.blameKubelet(ctx, err)
+		return o.blameKubelet(err)
 	}
 	if err := o.confirmPods(ctx, asOf, backends); err != nil {
 		return err

@@ -18,6 +18,8 @@ const (
 	burstInterval = 25 * time.Millisecond
 	// recheckInterval keeps the list of unmet checks true during a long wait.
 	recheckInterval = 5 * time.Second
+	// recentAge is a little over hopeInterval, so the search for doom pays for such readings.
+	recentAge = 2500 * time.Millisecond
 	// firstPatience is how long a probe may take before it is tried afresh. It doubles each
 	// time it runs out, so it never keeps a slow machine from passing.
 	firstPatience = 5 * time.Second
@@ -180,6 +182,9 @@ func (e *engine) launch(ctx context.Context, t *trial, now time.Time) {
 	if t.err != nil && !t.watching {
 		e.startWatches(ctx, t)
 	}
+	if t.holds && !e.allHold() {
+		now = now.Add(-recentAge) // only a recheck, so it need not cost a reading of its own
+	}
 	t.probing, t.changed = true, false
 	ctx, cancel := context.WithTimeout(ctx, t.patience)
 	go func() {
@@ -208,7 +213,7 @@ func (e *engine) startWatches(ctx context.Context, t *trial) {
 func (e *engine) record(result outcome) {
 	t, held := result.trial, result.trial.holds
 	t.probing, t.began, t.ended = false, result.began, time.Now()
-	klog.V(3).Infof("probed %s in %s: %v", t.name, t.ended.Sub(t.began), result.err)
+	klog.V(3).Infof("probed %s in %s: %v", t.name, t.ended.Sub(t.began).Round(time.Millisecond), result.err)
 	if result.timedOut {
 		t.patience *= 2
 	}

@@ -138,7 +138,7 @@ func (o *observer) confirmPods(ctx context.Context, asOf time.Time, pods []*core
 		errs = append(errs, podReady(pod))
 	}
 	if err := joinFindings(errs); err != nil {
-		return o.blameKubelet(ctx, err)
+		return o.blameKubelet(err)
 	}
 	return o.confirm(ctx, asOf, func(seen *snapshot) error {
 		var errs []error
@@ -152,9 +152,10 @@ func (o *observer) confirmPods(ctx context.Context, asOf time.Time, pods []*core
 }
 
 // blameKubelet adds the cause to a symptom seen in the API, if that cause is a dead kubelet.
-func (o *observer) blameKubelet(ctx context.Context, symptom error) error {
+// It goes by the last snapshot, which the search for doom keeps recent.
+func (o *observer) blameKubelet(symptom error) error {
 	for _, node := range o.Nodes {
-		if seen, err := o.snapshots[node.Name].get(ctx, recently()); err == nil {
+		if seen := o.snapshots[node.Name].last(); seen != nil {
 			if err := seen.kubeletWorks(); err != nil {
 				return findings{err, symptom}
 			}

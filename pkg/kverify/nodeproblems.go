@@ -43,7 +43,7 @@ func gatherEvidence(ctx context.Context, node Node, scope string) (*nodeEvidence
 }
 
 func (o *observer) gatherFromNode(ctx context.Context, node Node) (*nodeEvidence, error) {
-	asOf := time.Now()
+	asOf := justNow()
 	evidence, err := gatherEvidence(ctx, node, "all")
 	if err != nil {
 		return nil, err
@@ -56,9 +56,16 @@ func (o *observer) gatherFromNode(ctx context.Context, node Node) (*nodeEvidence
 
 func (o *observer) doom(ctx context.Context) *hopeless {
 	err := onEach(o.Nodes, func(node Node) error {
-		evidence, err := gatherEvidence(ctx, node, "exits")
+		seen, err := o.snapshots[node.Name].get(ctx, justNow())
 		if err != nil {
 			return nodeExited(ctx, node)
+		}
+		if !seen.anyExited() {
+			return nil
+		}
+		evidence, err := gatherEvidence(ctx, node, "exits")
+		if err != nil {
+			return err
 		}
 		for _, exit := range evidence.exits() {
 			if line, ok := exit.rejection(o.Profile.KubernetesConfig.ExtraOptions); ok {

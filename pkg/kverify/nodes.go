@@ -33,10 +33,10 @@ func (o *observer) probeNodes(ctx context.Context, asOf time.Time) error {
 	for _, node := range o.Nodes {
 		i := slices.IndexFunc(registered.Items, func(n corev1.Node) bool { return n.Name == node.Name })
 		if i < 0 {
-			return o.blameKubelet(ctx, fmt.Errorf("node %s is not registered", node.Name))
+			return o.blameKubelet(fmt.Errorf("node %s is not registered", node.Name))
 		}
 		if err := nodeReady(&registered.Items[i]); err != nil && !noNetwork {
-			return o.blameKubelet(ctx, err)
+			return o.blameKubelet(err)
 		}
 	}
 	pods, err := o.systemPods.get(ctx, asOf)

@@ -65,7 +65,10 @@ func (o *observer) tellOnce(message string) {
 }
 
 // recently is the asOf of a reading that may be a little old, because success does not rest on it.
-func recently() time.Time { return time.Now().Add(-2 * time.Second) }
+func recently() time.Time { return time.Now().Add(-recentAge) }
+
+// justNow is the asOf of a look for causes. Those that run together share one reading.
+func justNow() time.Time { return time.Now().Add(-hopeInterval / 2) }
 
 // awaitsCNI reports whether the user has yet to bring the pod network that they asked to bring.
 func (o *observer) awaitsCNI(ctx context.Context) (bool, error) {
@@ -94,6 +97,8 @@ type reading[T any] struct {
 	done  chan struct{}
 	value T
 	err   error
+	// cutShort is true if the context of whoever began it ended first.
+	cutShort bool
 }
 
 // get returns a reading begun at asOf or later. Callers must not change it.
@@ -104,6 +109,9 @@ func (s *shared[T]) get(ctx context.Context, asOf time.Time) (T, error) {
 		s.mutex.Unlock()
 		select {
 		case <-r.done:
+			if r.cutShort && !expired(ctx) {
+				return s.get(ctx, r.began.Add(time.Nanosecond)) // any reading but that one
+			}
 			return r.value, r.err
 		case <-ctx.Done():
 			var none T
@@ -120,6 +128,7 @@ func (s *shared[T]) get(ctx context.Context, asOf time.Time) (T, error) {
 		s.good = r.value
 		s.mutex.Unlock()
 	}
+	r.cutShort = r.err != nil && expired(ctx)
 	return r.value, r.err
 }
 

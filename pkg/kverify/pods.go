@@ -19,9 +19,9 @@ func (o *observer) probeSystemPods(ctx context.Context, asOf time.Time) error {
 	if err != nil {
 		return err
 	}
-	pods, err := essentialPods(currentPods(listed.Items), o.Nodes, noNetwork)
+	pods, err := essentialPods(currentPods(listed.Items), o.Nodes, noNetwork, o.Profile.KubernetesConfig.Etcd.Given())
 	if err != nil {
-		return o.blameKubelet(ctx, err)
+		return o.blameKubelet(err)
 	}
 	return o.confirmPods(ctx, asOf, pods)
 }
@@ -33,7 +33,7 @@ func controlPlanePrograms() []string {
 }
 
 // essentialPods picks out the pods that every cluster has, and fails if one is missing.
-func essentialPods(pods []*corev1.Pod, nodes []Node, noNetwork bool) ([]*corev1.Pod, error) {
+func essentialPods(pods []*corev1.Pod, nodes []Node, noNetwork, externalEtcd bool) ([]*corev1.Pod, error) {
 	var essential []*corev1.Pod
 	var missing []string
 	need := func(what, label, value, node string) {
@@ -50,7 +50,9 @@ func essentialPods(pods []*corev1.Pod, nodes []Node, noNetwork bool) ([]*corev1.
 	for _, node := range nodes {
 		if node.ControlPlane {
 			for _, program := range controlPlanePrograms() {
-				need(program+" on node "+node.Name, "component", program, node.Name)
+				if program != "etcd" || !externalEtcd {
+					need(program+" on node "+node.Name, "component", program, node.Name)
+				}
 			}
 		}
 		need("kube-proxy on node "+node.Name, "k8s-app", "kube-proxy", node.Name)

@@ -1,7 +1,6 @@
 package kverify
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -23,6 +22,7 @@ const (
 	Unschedulable      ProblemKind = "unschedulable pod"
 	DNSLoop            ProblemKind = "CoreDNS loop"
 	MissingCNI         ProblemKind = "missing CNI"
+	EtcdUnreachable    ProblemKind = "unreachable etcd"
 	Frozen             ProblemKind = "frozen process"
 	ServiceDown        ProblemKind = "service down"
 	Warning            ProblemKind = "repeated warning"
@@ -32,6 +32,8 @@ func (k ProblemKind) advice() string {
 	switch k {
 	case BadFlag:
 		return "Correct the --extra-config or --feature-gates value and run `localkube start` again."
+	case EtcdUnreachable:
+		return "The API server cannot reach etcd. With --etcd-servers, check that it is up, that the node can reach it, and its certificates."
 	case CrashLoop:
 		return "Mend what its last lines complain of; `localkube logs` has more of them."
 	case ImagePull:
@@ -136,12 +138,13 @@ func distinct(problems []Problem) []Problem {
 		seen[p.key()] = true
 		return repeated
 	})
-	rank := func(p Problem) int {
-		if p.usersOwn {
-			return 1
+	var clusters, users []Problem
+	for _, problem := range problems {
+		if problem.usersOwn {
+			users = append(users, problem)
+		} else {
+			clusters = append(clusters, problem)
 		}
-		return 0
 	}
-	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(rank(a), rank(b)) })
-	return problems
+	return append(clusters, users...)
 }

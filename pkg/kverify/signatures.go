@@ -16,9 +16,10 @@ var signatures = []struct {
 }{
 	{InotifyLimit, regexp.MustCompile(`(?i)(inotify|fsnotify|watcher|directory watch).*(too many open files|no space left on device)|inotify watch limit reached`)},
 	{DiskFull, regexp.MustCompile(`(?i)no space left on device|database space exceeded`)},
-	{PortInUse, regexp.MustCompile(`bind: address already in use`)},
+	{PortInUse, regexp.MustCompile(`(?i)bind: address already in use`)},
 	{ExpiredCertificate, regexp.MustCompile(`certificate has expired or is not yet valid|tls: expired certificate|client certificate .*is expired`)},
 	{DNSLoop, regexp.MustCompile(`plugin/loop: Loop .* detected`)},
+	{EtcdUnreachable, regexp.MustCompile(`createTransport failed to connect to .*(connection refused|no route to host|network is unreachable|i/o timeout|no such host|x509: |remote error: tls)|error creating storage factory`)},
 	{MissingCNI, regexp.MustCompile(`failed to find plugin .* in path`)},
 }
 

@@ -24,8 +24,10 @@ type snapshot struct {
 	units        map[string]unit
 	// programs are by name, and containers by ID. Both hold only live processes.
 	programs, containers map[string]process
-	cniConfig            string
-	diskFull             bool
+	// logged names the static pods that have run at some time and are meant to run now.
+	logged    []string
+	cniConfig string
+	diskFull  bool
 }
 
 type unit struct {
@@ -56,6 +58,7 @@ func parseSnapshot(node string, answers sections) (*snapshot, error) {
 		units:      parseUnits(answers.body("units")),
 		programs:   map[string]process{},
 		containers: map[string]process{},
+		logged:     strings.Fields(answers.body("logged")),
 		cniConfig:  answers.body("cni"),
 		diskFull:   parseDiskFull(answers.body("disk")),
 	}
@@ -78,6 +81,17 @@ func parseSnapshot(node string, answers sections) (*snapshot, error) {
 	collect(answers.body("programs"), s.programs, false)
 	collect(answers.body("tasks"), s.containers, true)
 	return s, nil
+}
+
+// anyExited reports whether kubelet or a part of the control plane may be crashing.
+func (s *snapshot) anyExited() bool {
+	const nameLength = 15 // all that the kernel keeps of a program's name
+	for _, program := range controlPlanePrograms() {
+		if _, runs := s.programs[program[:min(len(program), nameLength)]]; !runs && slices.Contains(s.logged, program) {
+			return true
+		}
+	}
+	return !s.units["kubelet"].started.IsZero() && s.serviceWorks("kubelet") != nil
 }
 
 // parseEpoch reads `date +%s.%N`, and returns the zero time for anything else.

@@ -18,11 +18,17 @@ done
 
 # A pod may run a program of the same name, but not in the node's own network namespace.
 section programs
-programs=$(pgrep -l -x 'kube-apiserver|kubelet|containerd' --ns 1 --nslist net) || [ $? = 1 ]
+programs=$(pgrep -l -x 'kube-.*|kubelet|etcd|containerd' --ns 1 --nslist net) || [ $? = 1 ]
 echo "$programs"
 pids=
 for word in $programs; do
 	case $word in [0-9]*) pids="$pids $word" ;; esac
+done
+
+section logged
+for log in /var/log/pods/kube-system_*/*/*.log; do
+	log=${log%/*}
+	[ ! -e "/etc/kubernetes/manifests/${log##*/}.yaml" ] || echo "${log##*/}"
 done
 
 section tasks

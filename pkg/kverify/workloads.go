@@ -116,8 +116,8 @@ func (o *observer) probeWorkloads(ctx context.Context, asOf time.Time) error {
 	}
 	pods := currentPods(listed.Items)
 	// Without this, an empty kube-system would pass.
-	if _, err := essentialPods(pods, o.Nodes, noNetwork); err != nil {
-		return o.blameKubelet(ctx, err)
+	if _, err := essentialPods(pods, o.Nodes, noNetwork, o.Profile.KubernetesConfig.Etcd.Given()); err != nil {
+		return o.blameKubelet(err)
 	}
 	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
 		owner := metav1.GetControllerOf(pod)
