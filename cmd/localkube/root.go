@@ -30,7 +30,7 @@ what it waited for works. When it cannot, it says why and loses nothing.`,
 
 	addGroup(root, "Run a cluster:", newStartCommand(a), newWaitCommand(a), newStatusCommand(a), newStopCommand(a),
 		newPauseCommand(a), newUnpauseCommand(a), newDeleteCommand(a))
-	addGroup(root, "Work with it:", newKubectlCommand(a), newImageCommand(a), newSSHCommand(a), newIPCommand(a),
+	addGroup(root, "Work with it:", newKubectlCommand(a), newApplyCommand(a), newImageCommand(a), newAddonsCommand(a), newSSHCommand(a), newIPCommand(a),
 		newServiceCommand(a), newTunnelCommand(a), newLogsCommand(a))
 	addGroup(root, "Set up:", newProfileCommand(a), newConfigCommand(a), newUpdateContextCommand(a), newNodeImageCommand(a), newDoctorCommand(a))
 	help := newHelpCommand()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/localkube/localkube/pkg/addons"
 	"github.com/localkube/localkube/pkg/cluster"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/kverify"
@@ -79,6 +80,18 @@ func allSettings() settingTable {
 			apply: func(o *options, v []string) error { return store(&o.Settings.Wait, parseChecks, v) }},
 		{name: waitTimeoutKey, reach: ofCommand, usage: "one deadline for everything but downloads; a bare number is seconds (default 6m)",
 			apply: func(o *options, v []string) (err error) { o.Timeout, err = parsePositiveDuration(v[0]); return err }},
+		{name: "addons", shape: list, usage: "add-ons to enable beside the saved ones, and wait for", suggestions: addons.Names(),
+			apply: func(o *options, v []string) error { return store(&o.Settings.Addons, addons.ParseNames, v) }},
+		{name: "install-addons", shape: toggle, usage: "give a new cluster the default add-ons (default true)",
+			apply: func(o *options, v []string) error { return store(&o.Settings.InstallAddons, profile.ParseBool, v[0]) }},
+		{name: "manifests", shape: repeated, reach: ofCommand, isPath: namesLocalPath, apply: addManifests,
+			usage: "apply this file, folder or kustomization, or - for standard input, and wait until it is ready"},
+		{name: strictKey, shape: toggle, reach: ofCommand, usage: "stop at the first manifest that is rejected",
+			apply: func(o *options, v []string) (err error) {
+				o.Manifests.Strict, err = profile.ParseBool(v[0])
+				return err
+			}},
+		{name: requiredPodsKey, shape: list, reach: ofCommand, usage: "also wait for these pods, each as namespace/name-prefix", apply: setRequiredPods},
 		{name: "extra-config", shape: repeated, usage: "component.key=value for a Kubernetes component; component.key- drops a saved one",
 			apply: addExtraConfig},
 		{name: "feature-gates", shape: list, usage: "gates for all components, such as A=true,B=false",

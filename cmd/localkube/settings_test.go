@@ -45,6 +45,8 @@ func TestEverySettingWorksAlikeFromEverySource(t *testing.T) {
 	samples := map[string]string{
 		"driver": "native", "kubernetes-version": "1.33", "base-image": "example.test/node:v1", "cpus": "max", "memory": "4g",
 		"wait": "dns,kubelet", "wait-timeout": "90", "extra-config": "apiserver.x=a,b", "feature-gates": "A=true,B=false", "cni": "false",
+		"addons": "ingress,registry", "install-addons": "false",
+		"manifests": t.TempDir(), "strict": "true", "required-pods": "shop/web,shop/db",
 		"subnet": "10.1.0.0/24", "service-cluster-ip-range": "10.2.0.0/16", "dns-domain": "corp.test", "offline": "true",
 		"load-balancer": "loopback", "etcd-servers": "https://a.test:2379,https://b.test:2379",
 		"etcd-cafile": t.TempDir(), "etcd-certfile": t.TempDir(), "etcd-keyfile": t.TempDir(),

@@ -155,15 +155,22 @@ func (a *app) normalize(s setting, g given) ([]string, error) {
 	if len(values) > mostValues {
 		return nil, fmt.Errorf("%d values are more than the limit of %d", len(values), mostValues)
 	}
-	if s.isPath == nil || !s.isPath(values[0], g.folder) {
-		return values, nil
+	values = slices.Clone(values)
+	for i, value := range values {
+		if s.isPath == nil || !s.isPath(value, g.folder) {
+			continue
+		}
+		path := a.expandTilde(value)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(g.folder, path)
+		}
+		path, err := filepath.Abs(path)
+		if err != nil {
+			return nil, err
+		}
+		values[i] = path
 	}
-	path := a.expandTilde(values[0])
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(g.folder, path)
-	}
-	path, err := filepath.Abs(path)
-	return []string{path}, err
+	return values, nil
 }
 
 func namesManifest(value, _ string) bool { return profile.NamesManifest(value) }

@@ -20,6 +20,7 @@ Each flag can also be a LOCALKUBE_* variable or a key of the --config file.
 An empty value clears a saved list.`,
 		Example: `  localkube start --wait=all
   localkube start -p old --kubernetes-version=1.33 --memory=4g
+  localkube start --manifests=deploy/
   localkube start --config=localkube.yaml
   localkube start --extra-config=apiserver.v-    # drop a saved option`,
 		Args:              noArgs,
@@ -40,6 +41,7 @@ An empty value clears a saved list.`,
 		if options.CompanionCommand, err = a.companionCommand(name); err != nil {
 			return err
 		}
+		options.Manifests.Stdin = a.stdin
 		return c.Start(cmd.Context(), options)
 	}
 	return cmd

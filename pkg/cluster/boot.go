@@ -147,11 +147,12 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 	}
 
 	verifying := func() {
-		if checks := s.profile.Wait; len(checks) > 0 {
+		if checks := s.bucket.checks; len(checks) > 0 {
 			s.report.Step(progress.Verify, "Verifying %s", strings.Join(checks, ", "))
 		}
 	}
-	wait := kverify.WaitOptions{Checks: s.profile.Wait, Progress: s.report}
+	wait := kverify.WaitOptions{Checks: s.bucket.checks, Progress: s.report}
+	wait.Extensions = map[string]kverify.Extension{kverify.CheckAddons: s.addonsExtension(running), kverify.CheckManifests: s.manifestsExtension()}
 	if s.booted {
 		s.report.Step(progress.ControlPlane, "Starting the control plane")
 		wait.BringUp = func(ctx context.Context) error {
@@ -164,7 +165,11 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 	} else {
 		verifying()
 	}
-	return kverify.Wait(ctx, s.verifiable(running), wait)
+	if err := kverify.Wait(ctx, s.verifiable(running), wait); err != nil {
+		return err
+	}
+	s.recordSuccess(ctx)
+	return s.explainAddons(ctx, running)
 }
 
 // bringUp starts the control plane of a node that has just booted, and then the companion.

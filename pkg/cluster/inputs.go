@@ -1,22 +1,19 @@
 package cluster
 
 import (
-	"bytes"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/manifests"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/textfile"
 )
@@ -37,33 +34,17 @@ func readCNIManifest(p *profile.Profile, clusterExists bool) ([]byte, error) {
 	if clusterExists && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+	var objects []manifests.Object
 	if err == nil {
-		err = checkManifest(manifest)
+		objects, err = manifests.Parse(path, manifest)
+	}
+	if err == nil && len(objects) == 0 {
+		err = fmt.Errorf("%s holds no object", path)
 	}
 	if err != nil {
-		return nil, failure.Usage.Errorf("--cni=%s: %w", path, err).WithAdvice("Give a file that `kubectl apply -f` would take.")
+		return nil, failure.Usage.Errorf("--cni: %w", err).WithAdvice("Give a file that `kubectl apply -f` would take.")
 	}
-	return manifest, nil
-}
-
-func checkManifest(manifest []byte) error {
-	objects := 0
-	for documents := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(manifest), 4096); ; {
-		var object *metav1.TypeMeta
-		switch err := documents.Decode(&object); {
-		case errors.Is(err, io.EOF) && objects == 0:
-			return errors.New("it holds no object")
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case object == nil:
-		case object.Kind == "" || object.APIVersion == "":
-			return fmt.Errorf("object %d has no kind or no apiVersion", objects+1)
-		default:
-			objects++
-		}
-	}
+	return manifests.Encode(objects)
 }
 
 // readExtraCAs returns each certificate in a folder's .pem, .crt, .cer and .der files, in PEM.

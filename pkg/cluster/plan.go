@@ -20,10 +20,14 @@ func (s *starter) plan(ctx context.Context) (err error) {
 		return err
 	}
 	p := s.profile
+	s.awaitAskedAddons()
 	if p.Wait, err = kverify.ParseChecks(p.Wait); err != nil {
 		return err
 	}
 	if err := bootstrapper.Validate(p); err != nil {
+		return err
+	}
+	if err := s.planManifests(ctx); err != nil {
 		return err
 	}
 	if s.cni, err = readCNIManifest(p, s.saved); err != nil {
@@ -68,6 +72,9 @@ func (s *starter) loadProfile(ctx context.Context) error {
 	settings := &s.options.Settings
 	if !s.saved {
 		*settings = settings.Over(s.options.Defaults)
+	}
+	if err := s.checkAddonNames(); err != nil {
+		return err
 	}
 	if asked := settings.KubernetesVersion; asked != nil {
 		version, err := nodeimage.NormalizeVersion(*asked)
@@ -141,7 +148,7 @@ func (s *starter) describe(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.report.Info("Would start %s on %s, and wait for: %s", s.image.Reference, subnet, cmp.Or(strings.Join(p.Wait, ", "), "none"))
+	s.report.Info("Would start %s on %s, and wait for: %s", s.image.Reference, subnet, cmp.Or(strings.Join(s.bucket.checks, ", "), "none"))
 	s.report.Step(progress.Done, "Dry run complete: the settings are valid, and nothing was changed")
 	return nil
 }

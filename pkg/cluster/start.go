@@ -25,6 +25,8 @@ type StartOptions struct {
 	// DryRun stops after validation, and DownloadOnly once the node image is cached.
 	DryRun, DownloadOnly bool
 	DeleteOnFailure      bool
+	// Manifests are applied once the API server is up, and are not saved.
+	Manifests Manifests
 	// CompanionCommand is a command that calls RunCompanion. Without one the companion runs in this process.
 	CompanionCommand []string
 }
@@ -43,6 +45,7 @@ type starter struct {
 	image   nodeimage.Image
 	runtime cruntime.Config
 	cni     []byte
+	bucket  *bucket
 	// ca is known once the control plane is configured, and booted is set if this start did that.
 	ca     *bootstrapper.Authority
 	booted bool
@@ -117,7 +120,7 @@ func (s *starter) afterFailure(ctx context.Context, cause error) error {
 func (s *starter) doneMessage() string {
 	p := s.profile
 	outcome := "is ready"
-	if len(p.Wait) == 0 {
+	if len(s.bucket.checks) == 0 {
 		outcome = "is coming up"
 	}
 	if p.KeepContext {

@@ -46,7 +46,17 @@ func (c *Cluster) Wait(ctx context.Context, checks []string, timeout time.Durati
 	if checks == nil {
 		checks = saved.Wait
 	}
-	return failure.GuestStart.Wrap(kverify.Wait(ctx, c.verifiable(saved), kverify.WaitOptions{Checks: checks, Progress: c.report}))
+	return failure.GuestStart.Wrap(c.await(ctx, saved, checks))
+}
+
+// await runs checks on a cluster that is up, and installs nothing.
+func (c *Cluster) await(ctx context.Context, running *instance, checks []string) error {
+	applied, err := c.recordedManifestsCheck(ctx, running, checks)
+	if err != nil {
+		return err
+	}
+	extensions := map[string]kverify.Extension{kverify.CheckAddons: c.enabledAddonsCheck(running), kverify.CheckManifests: applied}
+	return kverify.Wait(ctx, c.verifiable(running), kverify.WaitOptions{Checks: checks, Extensions: extensions, Progress: c.report})
 }
 
 // Logs writes a node's logs. For a node that has exited, they are the end of its console.

@@ -39,6 +39,19 @@ func Refs(objects []Object) []Ref {
 	return refs
 }
 
+// Encode writes the objects as a row of JSON values, which kubectl reads whatever form they came in.
+func Encode(objects []Object) ([]byte, error) {
+	var text []byte
+	for _, object := range objects {
+		line, err := object.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		text = append(text, line...)
+	}
+	return text, nil
+}
+
 func (r Ref) String() string {
 	return r.Kind + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
 }
