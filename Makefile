@@ -33,6 +33,7 @@ unit:
 	go test ./...
 
 integration: test-image
+	hack/addon-programs.sh
 	hack/integration.sh $(TESTFLAGS)
 
 test-versions: test-tools

@@ -7,6 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # Tools and node images are slow to make, so they live outside the checkout.
 DEV_CACHE=${LOCALKUBE_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/localkube-dev}
 DEV_HOME=$DEV_CACHE/.localkube
+ADDON_PROGRAMS=$DEV_CACHE/tools/addons
 # The newest release that conda-forge has built, so the image needs no compiling of Kubernetes.
 TEST_KUBERNETES_VERSION=1.34
 export CGO_ENABLED=0

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
@@ -37,14 +38,18 @@ func (c *Cluster) companion() companion.Companion {
 
 // ensureCompanion runs the companion as the command that StartOptions names, or else in this process.
 func (s *starter) ensureCompanion(ctx context.Context) error {
-	if command := s.options.CompanionCommand; len(command) > 0 {
-		return s.companion().Ensure(ctx, companion.Detached(command))
+	return s.launchCompanion(ctx, s.options.CompanionCommand)
+}
+
+func (c *Cluster) launchCompanion(ctx context.Context, command []string) error {
+	if len(command) > 0 {
+		return c.companion().Ensure(ctx, companion.Detached(command))
 	}
-	return s.companion().Ensure(ctx, func(*os.File) (<-chan struct{}, error) {
+	return c.companion().Ensure(ctx, func(*os.File) (<-chan struct{}, error) {
 		ended := make(chan struct{})
 		go func() {
 			defer close(ended)
-			_ = s.RunCompanion(context.WithoutCancel(ctx)) // its log says why
+			_ = c.RunCompanion(context.WithoutCancel(ctx)) // its log says why
 		}()
 		return ended, nil
 	})
@@ -101,11 +106,19 @@ func loadBalancerConfig(saved *instance, report progress.Reporter) loadbalancer.
 
 func (c *Cluster) awaitProfileChange(ctx context.Context, running *profile.Profile) error {
 	return every(ctx, profileInterval, func() error {
-		if current, err := c.Profile(); err == nil && !reflect.DeepEqual(current, running) {
+		if current, err := c.Profile(); err == nil && !reflect.DeepEqual(companionView(current), companionView(running)) {
 			return companion.ErrReload
 		}
 		return nil
 	})
+}
+
+// companionView leaves out what changes often and means nothing to the companion, as a reload drops forwarded connections.
+func companionView(p *profile.Profile) profile.Profile {
+	view := *p
+	view.Wait, view.Addons = nil, maps.Clone(p.Addons)
+	maps.DeleteFunc(view.Addons, func(name string, _ bool) bool { return name != profile.AddonLoadBalancer })
+	return view
 }
 
 // awaitNodeExit ends a companion whose node was stopped from outside. It asks the driver only while the API server is silent.

@@ -79,7 +79,7 @@ func (o *observer) awaitsCNI(ctx context.Context) (bool, error) {
 	if err != nil || seen.cniConfig != "" {
 		return false, err
 	}
-	o.tellOnce("No CNI is installed yet (--cni=false), so the checks leave out what needs one: the node's Ready condition, CoreDNS and other pods on the pod network, and dns.")
+	o.tellOnce("No CNI is installed yet (--cni=false), so the checks leave out what needs one: the node's Ready condition, CoreDNS and other pods on the pod network, dns and addons.")
 	return true, nil
 }
 

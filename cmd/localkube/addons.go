@@ -1,0 +1,168 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/localkube/localkube/pkg/addons"
+	"github.com/localkube/localkube/pkg/cluster"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/progress"
+)
+
+func newAddonsCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "addons", Short: "List, enable and disable add-ons", Example: "  localkube addons enable ingress"}
+	enable := a.addonChangeCommand((*cluster.Cluster).EnableAddons, &cobra.Command{
+		Use:     "enable NAME...",
+		Short:   "Install add-ons, and wait until they work",
+		Example: "  localkube addons enable metrics-server\n  localkube addons enable ingress registry --wait-timeout=10m",
+	})
+	refuseOtherImages(enable)
+	cmd.AddCommand(newAddonsListCommand(a), enable, a.addonChangeCommand((*cluster.Cluster).DisableAddons, &cobra.Command{
+		Use:     "disable NAME...",
+		Short:   "Remove add-ons, and keep their data",
+		Example: "  localkube addons disable ingress",
+	}))
+	return cmd
+}
+
+func (a *app) addonChangeCommand(change func(*cluster.Cluster, context.Context, cluster.AddonOptions) error, cmd *cobra.Command) *cobra.Command {
+	table := allSettings().only(waitTimeoutKey)
+	table[0].usage = "one deadline for everything; a bare number is seconds (default 6m)"
+	flags := table.addFlags(cmd)
+	a.addEventsFlag(cmd, progress.Done.Number)
+	cmd.ValidArgsFunction = completeAddons
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		names := splitList(args)
+		if len(names) == 0 {
+			return failure.Usage.Errorf("no add-on is named").WithAdvice("The add-ons are %s.", strings.Join(addons.Names(), ", "))
+		}
+		options, err := a.resolve(table, flags, nil)
+		if err != nil {
+			return err
+		}
+		name, err := a.profileName()
+		if err != nil {
+			return err
+		}
+		c, err := a.clusterNamed(name, a.reporter())
+		if err != nil {
+			return err
+		}
+		companion, err := a.companionCommand(name)
+		if err != nil {
+			return err
+		}
+		return change(c, cmd.Context(), cluster.AddonOptions{Names: names, Timeout: options.Timeout, CompanionCommand: companion})
+	}
+	return cmd
+}
+
+// refuseOtherImages answers two of minikube's flags with the way that works here.
+func refuseOtherImages(cmd *cobra.Command) {
+	for _, name := range []string{"images", "registries"} {
+		cmd.Flags().String(name, "", "")
+		_ = cmd.Flags().MarkHidden(name)
+	}
+	cmd.Args = func(cmd *cobra.Command, _ []string) error {
+		if !cmd.Flags().Changed("images") && !cmd.Flags().Changed("registries") {
+			return nil
+		}
+		return failure.Usage.Errorf("an add-on's image is pinned, so --images and --registries are not supported").
+			WithAdvice("Give your copy the name that `localkube addons list --docs` shows, and load it with `localkube image load`.")
+	}
+}
+
+func completeAddons(_ *cobra.Command, named []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var offers []string
+	for _, addon := range addons.All() {
+		if !slices.Contains(named, addon.Name) {
+			offers = append(offers, cobra.CompletionWithDesc(addon.Name, addon.Summary))
+		}
+	}
+	return offers, cobra.ShellCompDirectiveNoFileComp
+}
+
+// listedAddon is one value of `addons list -o json`.
+type listedAddon struct {
+	Docs       string `json:",omitempty"`
+	Maintainer string `json:",omitempty"`
+	Profile    string `json:",omitempty"`
+	Status     string `json:",omitempty"`
+}
+
+func newAddonsListCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "list",
+		Short:             "List the add-ons, and which are enabled",
+		Example:           "  localkube addons list\n  localkube addons list -o json",
+		Args:              noArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	output := addChoiceFlag(cmd, "output", "o", "form of the output", "list", "json")
+	docs := cmd.Flags().BoolP("docs", "d", false, "show where each is documented, and its image")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		c, err := a.cluster(nil)
+		if err != nil {
+			return err
+		}
+		p, err := c.Profile()
+		if err != nil && !failure.Is(err, failure.GuestNotFound) {
+			return err
+		}
+		if output.chosen == "list" {
+			return a.printAddonTable(p, *docs)
+		}
+		listing := map[string]listedAddon{}
+		for _, addon := range addons.All() {
+			listing[addon.Name] = listAddon(addon, p, *docs)
+		}
+		return json.NewEncoder(a.stdout).Encode(listing)
+	}
+	return cmd
+}
+
+// listAddon takes a nil profile for a cluster that does not exist.
+func listAddon(addon addons.Addon, p *profile.Profile, docs bool) listedAddon {
+	if p == nil {
+		return listedAddon{}
+	}
+	listed := listedAddon{Profile: p.Name, Status: "disabled"}
+	if p.Addons[addon.Name] {
+		listed.Status = "enabled"
+	}
+	if docs {
+		listed.Docs, listed.Maintainer = addon.Docs, addon.Maintainer
+	}
+	return listed
+}
+
+func (a *app) printAddonTable(p *profile.Profile, docs bool) error {
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	row := func(name, profile, status, summary, image, link string) {
+		cells := []string{name}
+		if p != nil {
+			cells = append(cells, profile, status)
+		}
+		if docs {
+			cells = append(cells, image, link)
+		} else {
+			cells = append(cells, summary)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	row("ADDON", "PROFILE", "STATUS", "GIVES", "IMAGE", "DOCS")
+	for _, addon := range addons.All() {
+		listed := listAddon(addon, p, docs)
+		row(addon.Name, listed.Profile, listed.Status, addon.Summary, cmp.Or(addon.Image, "-"), addon.Docs)
+	}
+	return table.Flush()
+}

@@ -1,0 +1,115 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: localkube-ingress}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: traefik, namespace: localkube-ingress}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: "localkube:ingress"}
+rules:
+  - {apiGroups: [""], resources: [nodes, secrets, services], verbs: [get, list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses, ingresses], verbs: [get, list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: "localkube:ingress"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "localkube:ingress"}
+subjects:
+  - {kind: ServiceAccount, name: traefik, namespace: localkube-ingress}
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata:
+  name: traefik
+  annotations:
+    ingressclass.kubernetes.io/is-default-class: "true"
+spec:
+  controller: traefik.io/ingress-controller
+---
+# The way in for a machine that has no route to the node.
+apiVersion: v1
+kind: Service
+metadata: {name: traefik, namespace: localkube-ingress}
+spec:
+  type: LoadBalancer
+  selector: {localkube.io/addon: ingress}
+  ports:
+    - {name: http, port: 80, targetPort: http}
+    - {name: https, port: 443, targetPort: https}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: ping, namespace: localkube-ingress}
+spec:
+  selector: {localkube.io/addon: ingress}
+  ports:
+    - {name: ping, port: 8080, targetPort: ping}
+---
+# Traefik is Ready before it has read the Ingresses. Once it serves this one, it has.
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: ping
+  namespace: localkube-ingress
+  annotations:
+    # Above any rule of the user's that matches every host.
+    traefik.ingress.kubernetes.io/router.priority: "1000000"
+spec:
+  ingressClassName: traefik
+  rules:
+    - host: ping.localkube.internal
+      http:
+        paths:
+          - path: /ping
+            pathType: Exact
+            backend: {service: {name: ping, port: {name: ping}}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: traefik, namespace: localkube-ingress}
+spec:
+  replicas: 1
+  # Only one pod can hold the node's ports.
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {localkube.io/addon: ingress}
+  template:
+    metadata:
+      labels: {localkube.io/addon: ingress, app.kubernetes.io/name: traefik}
+    spec:
+      {{template "placement" .}}
+      serviceAccountName: traefik
+      containers:
+        - name: traefik
+          image: {{.Image}}
+          imagePullPolicy: IfNotPresent
+          command: [traefik]
+          args:
+            - --entrypoints.web.address=:8000
+            - --entrypoints.websecure.address=:8443
+            - --entrypoints.websecure.http.tls=true
+            - --entrypoints.traefik.address=:8080
+            - --ping=true
+            - --providers.kubernetesingress=true
+            - --providers.kubernetesingress.ingressendpoint.ip=$(KUBERNETES_SERVICE_HOST)
+            # By default a change to an Ingress may take 2 s to count.
+            - --providers.providersthrottleduration=0
+            - --global.checknewversion=false
+            - --global.sendanonymoususage=false
+          env:
+            {{template "apiserver" .}}
+          ports:
+            - {name: http, containerPort: 8000, hostPort: 80}
+            - {name: https, containerPort: 8443, hostPort: 443}
+            - {name: ping, containerPort: 8080}
+          readinessProbe:
+            httpGet: {port: ping, path: /ping}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 15
+          {{template "unprivileged"}}
