@@ -100,7 +100,7 @@ func (c *Cluster) Unpause(ctx context.Context, namespaces []string) error {
 		if !anyResumed {
 			return nil
 		}
-		return kverify.Wait(ctx, c.verifiable(saved), kverify.WaitOptions{Checks: saved.Wait, Progress: c.report})
+		return c.await(ctx, saved, saved.Wait)
 	})
 }
 
