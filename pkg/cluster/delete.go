@@ -37,7 +37,7 @@ func (c *Cluster) remove(ctx context.Context) error {
 	id, known := c.home.SavedID(c.name)
 	switch saved, err := c.open(); {
 	case err == nil:
-		id, known = saved.ID, true
+		id = saved.ID
 		if err := c.removeNodes(ctx, saved); err != nil {
 			return err
 		}
@@ -52,12 +52,11 @@ func (c *Cluster) remove(ctx context.Context) error {
 	default:
 		c.report.Warn("The profile is too damaged to tell what it made; look for Docker objects named %q", c.name)
 	}
-	if known {
-		if err := c.kubeconfig.Remove(ctx, c.name, id); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			c.report.Warn("The context %q may still be in your kubeconfig: %v", c.name, err)
-		}
+	// With no id, this still finds the entries that point into the profile's folder.
+	if err := c.kubeconfig.Remove(ctx, c.name, id); ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		c.report.Warn("The context %q may still be in your kubeconfig: %v", c.name, err)
 	}
 	if err := c.companion().Stop(ctx); err != nil {
 		return err

@@ -5,6 +5,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/docker/machine/libmachine/state"
+
 	"github.com/localkube/localkube/pkg/bootstrapper"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/kverify"
@@ -111,6 +113,12 @@ func (s *starter) obtainImage(ctx context.Context) (err error) {
 	p, request := s.profile, s.imageRequest()
 	if s.saved {
 		s.image = savedImage(p)
+		if request.Daemon == nil {
+			// A node that exists holds on to its unpacked image, whatever became of the cache.
+			if found, err := s.driver.Machine(p, 0).State(ctx); err == nil && found != state.None {
+				return nil
+			}
+		}
 		return s.images.Ensure(ctx, s.image, request.Daemon, s.report)
 	}
 	if s.image, err = s.images.Obtain(ctx, request); err != nil {

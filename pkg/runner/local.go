@@ -45,7 +45,7 @@ func (Local) Run(ctx context.Context, cmd Command) error {
 	var exit *exec.ExitError
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return fmt.Errorf("`%s` did not finish: %w", summarize(cmd.Args), ctx.Err())
+		return fmt.Errorf("%s did not finish: %w", summarize(cmd.Args), ctx.Err())
 	case errors.As(err, &exit):
 		return &ExitError{Args: cmd.Args, Code: exit.ExitCode(), Stderr: strings.TrimSpace(string(stderr.kept))}
 	}

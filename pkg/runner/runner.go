@@ -40,7 +40,7 @@ type ExitError struct {
 }
 
 func (e *ExitError) Error() string {
-	message := fmt.Sprintf("`%s` exited with code %d", summarize(e.Args), e.Code)
+	message := fmt.Sprintf("%s exited with code %d", summarize(e.Args), e.Code)
 	if e.Stderr == "" {
 		return message
 	}
@@ -80,19 +80,14 @@ func Prefix(r Runner, prefix ...string) Runner {
 // summarize keeps a command line short enough to read: a script would bury what it printed.
 func summarize(args []string) string {
 	const longest = 120
-	words := make([]string, 0, len(args))
-	for _, arg := range args {
-		if strings.Contains(arg, "\n") {
-			words = append(words, "<script>")
-			break
-		}
-		words = append(words, arg)
+	line := strings.Join(args, " ")
+	if strings.Contains(line, "\n") {
+		return "a script"
 	}
-	line := strings.Join(words, " ")
 	if len(line) > longest {
-		return strings.ToValidUTF8(line[:longest], "") + "..."
+		line = strings.ToValidUTF8(line[:longest], "") + "..."
 	}
-	return line
+	return "`" + line + "`"
 }
 
 // Rename makes a failure name the command that the caller asked for, not the one that carried it.

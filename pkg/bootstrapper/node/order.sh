@@ -51,6 +51,7 @@ await "$CONTROL_PLANE_IP" "$API_PORT" /readyz --cacert pki/ca.crt \
 
 echo "applying base resources"
 /kind/localkube/base.sh
+/kind/localkube/offline-dns.sh
 tell hold
 while [[ -e /run/localkube/hold ]]; do sleep 0.02; done
 

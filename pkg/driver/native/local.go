@@ -13,6 +13,9 @@ import (
 	"github.com/localkube/localkube/pkg/runner"
 )
 
+// sudoPrompt has a line to itself, or a progress display would draw over it.
+const sudoPrompt = "\nThe native driver needs root. Password of %p for sudo:\n"
+
 // LocalRoot runs commands as root on this machine, through sudo for an ordinary user.
 func LocalRoot(local runner.Runner) runner.Runner {
 	return runner.Func(func(ctx context.Context, cmd runner.Command) error {
@@ -22,7 +25,7 @@ func LocalRoot(local runner.Runner) runner.Runner {
 		case os.Geteuid() == 0:
 			return local.Run(ctx, cmd)
 		}
-		err := runner.Prefix(local, "sudo", "--").Run(ctx, cmd)
+		err := runner.Prefix(local, "sudo", "--prompt="+sudoPrompt, "--").Run(ctx, cmd)
 		if errors.Is(err, exec.ErrNotFound) || sudoRefused(err) {
 			return failure.NativePermission.Errorf("the native driver needs root, and sudo did not grant it: %w", err).
 				WithAdvice("Run localkube as root or from a terminal where sudo works, or use --driver=docker.")

@@ -55,7 +55,7 @@ func (d *Driver) Machine(p *profile.Profile, index int) driver.Machine {
 
 // script returns the command that runs one of the embedded scripts after common.sh.
 func (d *Driver) script(name string, values ...string) []string {
-	// Both are compiled in; a test reads every name that is used.
+	// Both are compiled in.
 	common, _ := scripts.ReadFile("scripts/common.sh")
 	body, _ := scripts.ReadFile("scripts/" + name + ".sh")
 	return runner.Script(string(common)+string(body), append([]string{d.root, runcRoot}, values...)...)
