@@ -121,7 +121,7 @@ func scalarOf(node *yaml.Node) (any, error) {
 	}
 	var value any
 	if err := node.Decode(&value); err != nil {
-		return nil, atLine(node.Line, "%v", syntaxError(err))
+		return nil, atLine(node.Line, "%s", oneLine(err.Error()))
 	}
 	switch number := value.(type) {
 	case int:

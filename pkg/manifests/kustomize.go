@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -42,7 +43,7 @@ func (l *loader) kustomize(path string) error {
 	if err != nil {
 		return err
 	}
-	disk := &guardedDisk{FileSystem: filesys.MakeFsOnDisk(), verbatim: map[string]bool{}, limits: parser{bytes: l.bytes}}
+	disk := &guardedDisk{FileSystem: filesys.MakeFsOnDisk(), roles: map[string]fileRole{}, limits: parser{bytes: l.bytes}}
 	built, err := buildKustomization(disk, folder)
 	switch {
 	case disk.refusal != nil:
@@ -96,15 +97,24 @@ func (o *Object) traceTo(sources []Object) {
 	}
 }
 
+// A fileRole is what a kustomization uses a file for.
+type fileRole int
+
+const (
+	// verbatimFile is copied by a generator, and need not be text.
+	verbatimFile fileRole = iota
+	resourceFile
+	// settingsFile is other YAML: a patch, a plugin's settings, a kustomization.
+	settingsFile
+)
+
 // guardedDisk holds what kustomize reads to the forms and limits of any other manifest, and
 // stops it before it acts on a remote address.
 type guardedDisk struct {
 	filesys.FileSystem
 	// limits also gathers the objects of the resource files.
 	limits parser
-	// verbatim has the files that generators copy, and resources those that hold whole objects.
-	verbatim  map[string]bool
-	resources []string
+	roles  map[string]fileRole
 	// refusal is kept, because kustomize rewords or drops the error of a read.
 	refusal error
 }
@@ -128,17 +138,18 @@ func (g *guardedDisk) ReadFile(path string) ([]byte, error) {
 
 func (g *guardedDisk) vet(path string, data []byte) ([]byte, error) {
 	name, isRoot := displayName(path), isKustomization(filepath.Base(path))
-	isResource := slices.Contains(g.resources, path)
 	if err := g.limits.charge(name, len(data)); err != nil {
 		return nil, err
 	}
-	if g.verbatim[path] || !isRoot && !isResource && !hasManifestExtension(path) {
+	if g.roles[path] == verbatimFile && !isRoot {
 		return data, nil
 	}
 	text, err := cleanText(data)
-	if err == nil && isResource {
+	if err == nil && g.roles[path] == resourceFile {
 		err = g.limits.parseText(name, text)
-	} else if err == nil {
+	}
+	// A kustomization of plugin settings lists them as resources, so those are followed too.
+	if err == nil && (g.roles[path] != resourceFile || bytes.Contains(text, []byte(konfig.BuiltinPluginApiVersion))) {
 		err = g.follow(path, text, isRoot)
 	}
 	if err != nil {
@@ -183,29 +194,32 @@ func (g *guardedDisk) followValue(path, key string, value any) (err error) {
 }
 
 func (g *guardedDisk) followReference(path, key, reference string) error {
-	resolve := func() string {
-		// kustomize reads a file by its real path.
-		resolved, _ := filepath.EvalSymlinks(filepath.Join(filepath.Dir(path), reference))
-		return resolved
-	}
+	role := settingsFile
 	switch key {
-	case "files":
-		if _, source, named := strings.Cut(reference, "="); named {
+	case "files", "env", "envs":
+		role = verbatimFile
+		if _, source, named := strings.Cut(reference, "="); named && !isRemote(reference) {
 			reference = source
 		}
-		g.verbatim[resolve()] = true
-	case "resources":
-		g.resources = append(g.resources, resolve())
+	case "resources", "bases":
+		role = resourceFile
 	case "generators", "transformers", "validators":
-		if strings.Contains(reference, "apiVersion") {
+		if isInline := strings.Contains(reference, "apiVersion"); isInline {
 			return g.follow(path, []byte(reference), false)
 		}
-	case "bases", "components", "configurations", "crds", "env", "envs", "patchesstrategicmerge", "path", "paths", "targetfilepath":
+	case "components", "configurations", "crds", "patchesstrategicmerge", "path", "paths", "targetfilepath":
 	default:
 		return nil
 	}
 	if isRemote(reference) {
 		return refuseRemote(reference)
+	}
+	if !filepath.IsAbs(reference) {
+		reference = filepath.Join(filepath.Dir(path), reference)
+	}
+	// kustomize reads a file by its real path.
+	if resolved, err := filepath.EvalSymlinks(reference); err == nil {
+		g.roles[resolved] = role
 	}
 	return nil
 }

@@ -4,13 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"iter"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,7 +14,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/textfile"
 )
 
 // The limits hold for all the inputs of one command together.
@@ -98,26 +93,6 @@ func (p *parser) charge(name string, size int) error {
 	return nil
 }
 
-func cleanText(data []byte) ([]byte, error) {
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	// Files joined with cat bring their byte order marks along, and DOS tools end one with Ctrl-Z.
-	text = bytes.TrimSuffix(bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n")), []byte{0x1a})
-	number := 0
-	for line := range bytes.Lines(text) {
-		number++
-		if !utf8.Valid(line) {
-			return nil, atLine(number, "the text is neither UTF-8 nor UTF-16; save the file as UTF-8")
-		}
-		if i := bytes.IndexFunc(line, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' }); i >= 0 {
-			return nil, atLine(number, "the control character %q is not allowed", line[i])
-		}
-	}
-	return text, nil
-}
-
 func (p *parser) parseText(name string, text []byte) error {
 	before := len(p.objects)
 	var foreign *yaml.Node
@@ -143,52 +118,6 @@ func (p *parser) parseText(name string, text []byte) error {
 		return fmt.Errorf("%w%w", atLine(foreign.Line, ""), errForeign)
 	}
 	return atLine(foreign.Line, "%v", errForeign)
-}
-
-// documents yields each top-level value of JSON or YAML text.
-func documents(text []byte) iter.Seq2[*yaml.Node, error] {
-	return func(yield func(*yaml.Node, error) bool) {
-		// Some JSON is not YAML: values in a row, surrogate pairs, long keys.
-		values, notJSON := jsonValues(text)
-		for _, value := range values {
-			if !yield(value, nil) {
-				return
-			}
-		}
-		if len(values) > 0 {
-			return
-		}
-		for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-			var document yaml.Node
-			switch err := decoder.Decode(&document); {
-			case errors.Is(err, io.EOF):
-				return
-			case err != nil && notJSON != nil && !bytes.Contains(text, []byte("\n---")):
-				yield(nil, notJSON)
-				return
-			case err != nil:
-				yield(nil, syntaxError(err))
-				return
-			case len(document.Content) > 0 && !yield(document.Content[0], nil):
-				return
-			}
-		}
-	}
-}
-
-var yamlErrorPattern = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-
-func syntaxError(err error) error {
-	parts := yamlErrorPattern.FindStringSubmatch(err.Error())
-	if parts == nil {
-		return err
-	}
-	line, _ := strconv.Atoi(parts[1])
-	message := oneLine(parts[2])
-	if strings.Contains(message, "cannot start any token") || strings.Contains(message, "tab character") {
-		message += " (indent with spaces, and quote a value that begins with @, % or `)"
-	}
-	return atLine(line, "not valid YAML: %s", message)
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
