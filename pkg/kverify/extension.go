@@ -68,10 +68,10 @@ func (o *observer) extend(ctx context.Context, options WaitOptions) (subject, []
 			}
 		}
 		c.needs = []string{checkAPIServer}
-		c.probe = func(ctx context.Context, _ time.Time) error {
+		c.probe = func(look context.Context, _ time.Time) error {
 			switch err := installed(); {
 			case err != nil:
-				return asHopeless(err)
+				return asHopeless(ctx, err)
 			case !asked:
 				return errLeftOut
 			case extension.Probe == nil:
@@ -82,7 +82,7 @@ func (o *observer) extend(ctx context.Context, options WaitOptions) (subject, []
 					return cmp.Or(err, errLeftOut)
 				}
 			}
-			return asHopeless(extension.Probe(ctx, func(ctx context.Context, pods []*corev1.Pod) error {
+			return asHopeless(ctx, extension.Probe(look, func(ctx context.Context, pods []*corev1.Pod) error {
 				return o.confirmPods(ctx, time.Now(), pods)
 			}))
 		}
@@ -91,8 +91,9 @@ func (o *observer) extend(ctx context.Context, options WaitOptions) (subject, []
 	return cluster, names
 }
 
-func asHopeless(err error) error {
-	if known, ok := errors.AsType[*failure.Error](err); ok {
+// asHopeless leaves an error as it is once the wait is over, when there is nothing left to end early.
+func asHopeless(waiting context.Context, err error) error {
+	if known, ok := errors.AsType[*failure.Error](err); ok && !expired(waiting) {
 		return toldAbove{&hopeless{message: err.Error(), advice: known.Advice, reason: known.Reason}}
 	}
 	return err

@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -108,6 +109,18 @@ func (c *cluster) hasSuccessEvent(t *testing.T) bool {
 	return len(listed.Items) > 0
 }
 
+// expectAtDeadline runs a command that must fail, with a longer deadline each time until it gets as far as the cause.
+func (c *cluster) expectAtDeadline(t *testing.T, cause string, args ...string) {
+	t.Helper()
+	for timeout := 2 * time.Second; ; timeout *= 2 {
+		failed := c.run(t, append(args, "--wait-timeout="+timeout.String())...)
+		if failed.code == 0 || strings.Contains(failed.output(), cause) || timeout > patience/2 {
+			failed.expect(t, 80, cause)
+			return
+		}
+	}
+}
+
 func (c *cluster) expectShopAnswers(t *testing.T) {
 	t.Helper()
 	service, err := c.client(t).CoreV1().Services("shop").Get(t.Context(), "web", metav1.GetOptions{})
@@ -134,10 +147,9 @@ func startShop(t *testing.T, c *cluster) {
 	starting := c.launch(t, "start", "--manifests=shop", "--namespace=shop")
 	starting.awaitOutput(t, "Starting the control plane")
 	eventually(t, "the app's image to load", func() error { return c.run(t, "image", "load", suite.busybox).err() })
-	started := starting.wait().expect(t, 0, "manifests: ok")
+	starting.wait().expect(t, 0, "manifests: ok")
 	c.expectShopAnswers(t)
 
-	t.Log(started.output())
 	equal(t, "widgets", c.kubectl(t, "get", "widgets", "--namespace=shop", "--output=jsonpath={.items[*].size}"), "9 1")
 	equal(t, "the success Event", c.hasSuccessEvent(t), true)
 	equal(t, "the check is saved", slices.Contains(c.profile(t).Wait, "manifests"), false)
@@ -233,16 +245,16 @@ webhooks:
 		return nil
 	})
 
-	c.runWithInput(t, widget("guest"), "apply", "--wait-timeout=3s", "-").expect(t, 80, "stdin:1: Widget shop/guest", "failed calling webhook")
+	c.saveManifest(t, "guest.yaml", widget("guest"))
+	c.expectAtDeadline(t, "guest.yaml:1: Widget shop/guest: Internal error occurred: failed calling webhook", "apply", "guest.yaml")
 	outages.Store(4)
-	c.runWithInput(t, widget("guest"), "apply", "--strict", "-").ok(t)
+	c.run(t, "apply", "--strict", "guest.yaml").ok(t)
 	c.kubectl(t, "get", "widget", "guest")
 	c.runWithInput(t, widget("banned"), "apply", "-").expect(t, 80, "Rejected: stdin:1: Widget shop/banned", "house rules")
 }
 
 func expectRequiredPods(t *testing.T, c *cluster) {
-	c.run(t, "start", "--wait=apiserver", "--required-pods=shop/web,shop/absent", "--wait-timeout=4s").
-		expect(t, 80, "required pods shop/absent: there is no such pod")
+	c.expectAtDeadline(t, "required pods shop/absent: there is no such pod", "start", "--wait=apiserver", "--required-pods=shop/web,shop/absent")
 	c.run(t, "start", "--required-pods=shop/web-,kube-system/coredns").expect(t, 0, "manifests: ok")
 	equal(t, "the success Event", c.hasSuccessEvent(t), true)
 }
