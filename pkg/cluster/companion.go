@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"maps"
 	"net"
@@ -61,6 +62,11 @@ func (c *Cluster) RunCompanion(ctx context.Context) error {
 		saved, err := c.open()
 		if err != nil {
 			return err
+		}
+		// client-go reads these only when it connects, where a damaged file would pass for an outage.
+		entry := c.kubeconfigEntry(saved.Profile)
+		if _, err := tls.LoadX509KeyPair(entry.CertFile, entry.KeyFile); err != nil {
+			return fmt.Errorf("reading the profile's certificate: %w", err)
 		}
 		keeper, err := c.baseResources(saved.Profile, report)
 		if err != nil {

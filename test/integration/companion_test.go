@@ -157,10 +157,11 @@ func TestCompanion(t *testing.T) {
 		c.tryKubectl(t, "get", "clusterrolebinding", "kubeadm:mine").expect(t, 1, "NotFound")
 	})
 
+	whole := t // a process ends with the test that launched it
 	t.Run("it works after an outage, also one that it started in", func(t *testing.T) {
 		c.killCompanion(t)
 		c.withAPIServerDown(t, func() {
-			c.launch(t, "companion", c.home, c.name)
+			c.launch(whole, "companion", c.home, c.name)
 			eventually(t, "a failed attempt", func() error {
 				if log := c.companion().Log(1); !strings.Contains(strings.Join(log, ""), "retrying") {
 					return fmt.Errorf("the log ends with %q", log)

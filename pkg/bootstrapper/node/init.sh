@@ -25,8 +25,10 @@ guard kernel/keys/root_maxbytes 25000000
 guard fs/file-max
 guard fs/nr_open
 # A pod in a user namespace may mount /proc only if one stands here with nothing over it.
-mkdir -p /run/localkube/proc
-mount -t proc proc /run/localkube/proc
+# Its folder is then hidden, or a search through /run would read the kernel's memory.
+mkdir -p /run/localkube/hidden/proc
+mount -t proc proc /run/localkube/hidden/proc
+mount -t tmpfs -o ro tmpfs /run/localkube/hidden
 
 units=/etc/systemd/system
 # Each of these would act on the host: its kernel settings, devices, consoles or clock.
