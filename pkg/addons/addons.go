@@ -26,6 +26,8 @@ type Addon struct {
 	deployment objectName
 	// works proves what the add-on is for, once its pods are Ready.
 	works func(*Installer, context.Context) error
+	// gone says whether it has come to rest once disabled, if that takes more than its pods' end.
+	gone func(*Installer, context.Context) error
 	// usage tells the user how to reach it.
 	usage func(*Installer, context.Context) (string, error)
 }
@@ -50,7 +52,7 @@ func All() []Addon {
 	}, {
 		Name: profile.AddonLoadBalancer, Summary: "addresses for LoadBalancer Services",
 		Maintainer: "localkube", Docs: "https://kubernetes.io/docs/concepts/services-networking/service/#loadbalancer",
-		works: (*Installer).servicesHaveAddresses,
+		works: (*Installer).servicesHaveAddresses, gone: (*Installer).addressesAreTakenBack,
 	}, {
 		Name: "metrics-server", Summary: "usage figures for kubectl top and autoscalers",
 		Maintainer: "Kubernetes", Docs: "https://github.com/kubernetes-sigs/metrics-server",

@@ -66,17 +66,23 @@ func (i *Installer) CheckFree(ctx context.Context, addons []Addon) error {
 // Uninstall removes add-ons and returns once their pods are gone. Volumes and pushed images stay.
 func (i *Installer) Uninstall(ctx context.Context, addons []Addon) error {
 	return i.each(addons, func(addon Addon) error {
-		if err := i.remove(ctx, addon); err != nil || !addon.hasPods() {
-			return i.disableFailure(addon, err)
+		err := i.remove(ctx, addon)
+		if err == nil {
+			err = retry(ctx, func() error { return i.hasEnded(ctx, addon) })
 		}
-		return i.disableFailure(addon, retry(ctx, func() error {
-			pods, err := i.pods(ctx, addon)
-			if err == nil && len(pods) > 0 {
-				err = fmt.Errorf("pod %s/%s has not ended", pods[0].Namespace, pods[0].Name)
-			}
-			return err
-		}))
+		return i.disableFailure(addon, err)
 	})
+}
+
+func (i *Installer) hasEnded(ctx context.Context, addon Addon) error {
+	if addon.gone != nil {
+		return addon.gone(i, ctx)
+	}
+	pods, err := i.pods(ctx, addon)
+	if err == nil && len(pods) > 0 {
+		err = fmt.Errorf("pod %s/%s has not ended", pods[0].Namespace, pods[0].Name)
+	}
+	return err
 }
 
 // each works on all the add-ons at once, and one that fails does not stop the others.
@@ -121,10 +127,8 @@ func (i *Installer) install(ctx context.Context, addon Addon, replace ...standin
 			return err
 		}
 	}
-	if addon.hasPods() {
-		if err := i.restartStuckPods(ctx, addon); err != nil {
-			return err
-		}
+	if err := i.restartStuckPods(ctx, addon); err != nil {
+		return err
 	}
 	// A pod that starts ahead of its permissions or its configuration backs off.
 	var first, last []manifests.Object
@@ -214,6 +218,9 @@ func (i *Installer) restartStuckPods(ctx context.Context, addon Addon) error {
 }
 
 func (i *Installer) pods(ctx context.Context, addon Addon) ([]corev1.Pod, error) {
+	if !addon.hasPods() {
+		return nil, nil
+	}
 	listed, err := i.api.CoreV1().Pods(addon.deployment.namespace).List(ctx, metav1.ListOptions{LabelSelector: addon.podSelector()})
 	if err != nil {
 		return nil, err

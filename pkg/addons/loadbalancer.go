@@ -14,13 +14,23 @@ import (
 
 // servicesHaveAddresses asks for no answer behind the addresses: that is up to the user's pods.
 func (i *Installer) servicesHaveAddresses(ctx context.Context) error {
+	return i.expectNoService(ctx, "has no address yet", func(service *corev1.Service) bool {
+		return service.Spec.LoadBalancerClass == nil && service.DeletionTimestamp == nil && len(service.Status.LoadBalancer.Ingress) == 0
+	})
+}
+
+func (i *Installer) addressesAreTakenBack(ctx context.Context) error {
+	return i.expectNoService(ctx, "still has its address", func(service *corev1.Service) bool { return len(loadbalancer.Addresses(service)) > 0 })
+}
+
+func (i *Installer) expectNoService(ctx context.Context, fault string, has func(*corev1.Service) bool) error {
 	services, err := i.api.CoreV1().Services(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.type=" + string(corev1.ServiceTypeLoadBalancer)})
 	if err != nil {
 		return err
 	}
 	for _, service := range services.Items {
-		if service.Spec.LoadBalancerClass == nil && service.DeletionTimestamp == nil && len(service.Status.LoadBalancer.Ingress) == 0 {
-			return fmt.Errorf("no address has been given to Service %s/%s yet", service.Namespace, service.Name)
+		if has(&service) {
+			return fmt.Errorf("the Service %s/%s %s", service.Namespace, service.Name, fault)
 		}
 	}
 	return nil

@@ -65,6 +65,10 @@ func (c *Cluster) changeAddons(ctx context.Context, options AddonOptions, change
 			return change.paused.Errorf("cannot %s %s while cluster %q is paused", change.verb, names, c.name).
 				WithAdvice("Run `localkube unpause -p %s` first.", c.name)
 		}
+		// It may have died, and three of the add-ons depend on it.
+		if err := c.launchCompanion(ctx, options.CompanionCommand); err != nil {
+			return err
+		}
 		if err := change.onRunning(ctx, saved, options); err != nil {
 			return err
 		}
@@ -81,9 +85,6 @@ func (c *Cluster) enableAddons(ctx context.Context, saved *instance, options Add
 	}
 	// Recorded first, so that start finishes an enable that was cut short.
 	if err := c.recordAddons(saved.Profile, options.Names, true); err != nil {
-		return err
-	}
-	if err := c.launchCompanion(ctx, options.CompanionCommand); err != nil {
 		return err
 	}
 	if err := installer.Install(ctx, chosen); err != nil {
@@ -147,10 +148,10 @@ func (s *starter) checkAddonNames() error {
 	return err
 }
 
-// awaitAskedAddons turns the addons check on when add-ons were given, unless nothing is waited for.
+// awaitAskedAddons turns the addons check on for a start that was given add-ons, unless nothing is waited for.
 func (s *starter) awaitAskedAddons() {
-	if p := s.profile; len(s.askedAddons()) > 0 && len(p.Wait) > 0 {
-		p.Wait = append(p.Wait, kverify.CheckAddons)
+	if len(s.askedAddons()) > 0 && len(s.profile.Wait) > 0 && !slices.Contains(s.bucket.checks, kverify.CheckAddons) {
+		s.bucket.checks = append(s.bucket.checks, kverify.CheckAddons)
 	}
 }
 
@@ -164,7 +165,7 @@ func (s *starter) addonsExtension(running *instance) kverify.Extension {
 
 // explainAddons says how to reach the add-ons that were given, if they are known to work.
 func (s *starter) explainAddons(ctx context.Context, running *instance) error {
-	if len(s.askedAddons()) == 0 || !slices.Contains(s.profile.Wait, kverify.CheckAddons) {
+	if len(s.askedAddons()) == 0 || !slices.Contains(s.bucket.checks, kverify.CheckAddons) {
 		return nil
 	}
 	return s.addonInstaller(running).Explain(ctx, addons.Named(s.askedAddons()))

@@ -22,7 +22,6 @@ func (s *starter) plan(ctx context.Context) (err error) {
 		return err
 	}
 	p := s.profile
-	s.awaitAskedAddons()
 	if p.Wait, err = kverify.ParseChecks(p.Wait); err != nil {
 		return err
 	}
@@ -32,6 +31,7 @@ func (s *starter) plan(ctx context.Context) (err error) {
 	if err := s.planManifests(ctx); err != nil {
 		return err
 	}
+	s.awaitAskedAddons()
 	if s.cni, err = readCNIManifest(p, s.saved); err != nil {
 		return err
 	}
