@@ -9,9 +9,10 @@ trap 'rm -rf "$scratch"' EXIT
 
 # Each from_ function leaves the program at $scratch/program, or fails.
 
-# from_debian PACKAGE VERSION: unpacked, not installed, so that no service starts on this machine.
+# from_debian PACKAGE: unpacked, not installed, so that no service starts on this machine.
 from_debian() {
-  have apt-get && (cd "$scratch" && apt-get download -qq "$1=$2*") 2>/dev/null &&
+  have apt-get && { apt-cache show "$1" &>/dev/null || as_root apt-get update -qq; } &&
+    (cd "$scratch" && apt-get download -qq "$1") &&
     dpkg-deb --extract "$scratch/$1"_*.deb "$scratch/$1" && mv "$scratch/$1/usr/bin/$1" "$scratch/program"
 }
 
@@ -32,7 +33,8 @@ from_go() {
   go build -C "$scratch/source" -mod=mod -trimpath -buildvcs=false -ldflags '-s -w' -o "$scratch/program" "$3"
 }
 
-registry() { from_debian docker-registry "$1" || from_go github.com/docker/distribution "v$1+incompatible" ./cmd/registry; }
+# Release 2 of the registry is not a Go module, so the patch release is whichever Debian has.
+registry() { from_debian docker-registry || die "copy release $1 of the distribution registry to $ADDON_PROGRAMS/registry-$1"; }
 traefik() { from_conda traefik "$1" traefik || from_go github.com/traefik/traefik/v3 "v$1" ./cmd/traefik; }
 helm() { from_conda kubernetes-helm "$1" helm || from_go helm.sh/helm/v4 "v$1" ./cmd/helm; }
 metrics-server() { from_go sigs.k8s.io/metrics-server "v$1" ./cmd/metrics-server; }
@@ -44,6 +46,6 @@ provide() {
 }
 
 provide registry 2.8.2
-provide traefik 3.7.1
+provide traefik 3.6.12
 provide helm 4.2.0
 provide metrics-server 0.8.1

@@ -46,7 +46,7 @@ func All() []Addon {
 	}, {
 		Name: "ingress", Summary: "Traefik, the default IngressClass, on ports 80 and 443",
 		Maintainer: "Traefik Labs", Docs: "https://doc.traefik.io/traefik/",
-		Image:    "docker.io/library/traefik:v3.7.1",
+		Image:    "docker.io/library/traefik:v3.6.12",
 		manifest: "ingress.yaml", deployment: objectName{ingressNamespace, "traefik"},
 		works: (*Installer).ingressServes, usage: (*Installer).ingressUsage,
 	}, {
