@@ -35,6 +35,11 @@ for part in etcd kube-apiserver kube-controller-manager kube-scheduler; do
 	if [[ -e manifests/$part.yaml ]]; then mv "manifests/$part.yaml" held/; fi
 done
 
+# With volumes from an earlier boot, kubelet asks for its Node before each round of mounts. Left
+# waiting at the gate, it would start each static pod 20 s late, so it is refused until both run.
+restarted=$(compgen -G '/var/lib/kubelet/pods/*/volumes/*/*' || true)
+[[ $restarted ]] || systemctl start localkube-gate.socket
+
 release etcd
 touch /run/localkube/kubelet-may-start
 systemctl start --no-block containerd kubelet
@@ -46,6 +51,10 @@ fi
 
 echo "waiting for the API server"
 release kube-apiserver
+if [[ $restarted ]]; then
+	until pgrep -x kube-apiserver >/dev/null; do sleep 0.1; done
+	systemctl start localkube-gate.socket
+fi
 await "$CONTROL_PLANE_IP" "$API_PORT" /readyz --cacert pki/ca.crt \
 	--cert pki/apiserver-kubelet-client.crt --key pki/apiserver-kubelet-client.key
 
