@@ -295,7 +295,7 @@ func (a *applier) outcome(ctx context.Context) error {
 	case len(refused) > 0:
 		return failure.ManifestRejected.Errorf("%d of %s could not be applied:\n  %s", len(refused)+len(left), Count(len(a.tasks)),
 			firstOf(explained(slices.Concat(left, refused)), mostListed, "\n  ")).
-			WithAdvice("Correct them, and run the command again. All the others were applied.")
+			WithAdvice("Correct them, and run the command again. What was accepted stays applied.")
 	case len(left) > 0:
 		return fmt.Errorf("%s not applied in time: %s", Count(len(left)), firstOf(explained(left), mostListed, "; "))
 	}
