@@ -179,7 +179,12 @@ func host(t testing.TB, program string, args ...string) string {
 // eventually retries probe until it returns nil.
 func eventually(t testing.TB, what string, probe func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	within(t, patience, what, probe)
+}
+
+func within(t testing.TB, limit time.Duration, what string, probe func() error) {
+	t.Helper()
+	deadline := time.Now().Add(limit)
 	for {
 		err := probe()
 		if err == nil {

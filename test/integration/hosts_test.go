@@ -192,5 +192,5 @@ func TestDoctor(t *testing.T) {
 		"docker", "native", "cgroup", "memory", "disk", "inotify", "proxy", "subnet")
 
 	c.env["DOCKER_HOST"], c.env["HTTPS_PROXY"] = noDocker, deadProxy
-	contains(t, "the report with no Docker and a proxy on loopback", c.run(t, "doctor").output(), "Start Docker", "127.0.0.1:9")
+	contains(t, "the report with no Docker and a proxy on loopback", c.run(t, "doctor").output(), "Start Docker", "HTTPS_PROXY", "loopback")
 }

@@ -149,7 +149,7 @@ func (c *cluster) expectVisible(t testing.TB, before inventory) {
 func (c *cluster) expectNothingLeft(t testing.TB, before inventory) {
 	t.Helper()
 	// The kernel and dockerd finish a removal a moment after they report it.
-	eventually(t, "the host to be as before", func() error {
+	within(t, patience/6, "the host to be as before", func() error {
 		now := c.inventory(t)
 		var differences error
 		left, lost := now.without(before), before.without(now)

@@ -80,7 +80,7 @@ func (c *cluster) processNamed(t testing.TB, program string) int {
 	node := c.nodeCgroup(t, "freezer")
 	for _, pid := range processes() {
 		// The kernel keeps 15 characters of a name.
-		if processField(pid, "Name") == program[:min(len(program), 15)] && strings.HasPrefix(cgroupOf(t, pid, "freezer"), node+"/") {
+		if processField(pid, "Name") == program[:min(len(program), 15)] && strings.HasPrefix(cgroupOf(t, pid, "freezer")+"/", node+"/") {
 			return pid
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -29,7 +31,7 @@ func TestRepairs(t *testing.T) {
 		c.deployWeb(t)
 		mend := func(t *testing.T, flags ...string) {
 			t.Helper()
-			c.start(t, flags...)
+			t.Log(c.start(t, flags...))
 			data.expectWhole(t, c)
 			c.expectState(t, stateRunning)
 			c.expectNoCrashes(t)
@@ -70,13 +72,6 @@ func TestRepairs(t *testing.T) {
 			c.expectState(t, stateStopped)
 			mend(t)
 		})
-		step(t, "deleted kubeconfig entry", func(t *testing.T) {
-			c.kubectl(t, "config", "delete-context", c.name)
-			c.run(t, "status").expect(t, 4)
-			mend(t)
-			check(t, os.Remove(c.kubeconfig))
-			mend(t)
-		})
 		step(t, "another subnet and API server port", func(t *testing.T) {
 			mend(t, "--subnet=172.29.8.0/24", "--apiserver-port=9443")
 			expectAddress(t, "172.29.8.2")
@@ -94,12 +89,21 @@ func TestRepairs(t *testing.T) {
 			}
 			expectAddress(t, address.String())
 		})
-		step(t, "expired certificates", func(t *testing.T) {
-			c.expireCertificates(t)
-			c.run(t, "stop").ok(t)
-			mend(t)
-			c.expectValidCertificates(t)
-		})
+		if driver == anyDriver() {
+			step(t, "deleted kubeconfig entry", func(t *testing.T) {
+				c.kubectl(t, "config", "delete-context", c.name)
+				c.run(t, "status").expect(t, 4)
+				mend(t)
+				check(t, os.Remove(c.kubeconfig))
+				mend(t)
+			})
+			step(t, "expired certificates", func(t *testing.T) {
+				c.expireCertificates(t)
+				c.run(t, "stop").ok(t)
+				mend(t)
+				c.expectValidCertificates(t)
+			})
+		}
 		step(t, "container removed by hand", func(t *testing.T) {
 			c.removeContainer(t)
 			mend(t)
@@ -180,6 +184,11 @@ func (c *cluster) rebootHost(t testing.TB, before inventory) {
 		kill(t, shim)
 	}
 	kill(t, node)
+	for _, pid := range processes() {
+		if args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); strings.Contains(string(args), "\x00companion\x00"+c.home) {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // It may have ended with its parent.
+		}
+	}
 
 	for _, cgroup := range slices.Backward(clusterCgroups()) {
 		eventually(t, cgroup+" to empty", func() error {

@@ -178,7 +178,7 @@ func expectRangesStayInside(t testing.TB, c *cluster) {
 
 	equal(t, "the number of packets for Services that left the node", toServices(), 0)
 	equal(t, "the number of packets for pods that left the node", toPods(), 0)
-	if toOutside() == 0 {
+	if !c.profile(t).Offline && toOutside() == 0 {
 		t.Error("the counters miss even the packets that must leave the node")
 	}
 }
