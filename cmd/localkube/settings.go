@@ -140,7 +140,7 @@ func allSettings() settingTable {
 		{name: nativeRootKey, usage: "where the native driver keeps nodes (default /var/lib/localkube)",
 			isPath: alwaysPath,
 			apply:  func(o *options, v []string) error { o.Settings.NativeRoot = &v[0]; return nil }},
-		{name: "delete-on-failure", shape: toggle, reach: ofCommand, usage: "delete the cluster if it fails to start",
+		{name: "delete-on-failure", shape: toggle, reach: ofCommand, usage: "delete a new cluster if it fails to start",
 			apply: func(o *options, v []string) (err error) { o.DeleteOnFailure, err = profile.ParseBool(v[0]); return err }},
 		{name: "dry-run", shape: toggle, reach: ofOneRun, usage: "check everything and say what would be done, but change nothing",
 			apply: func(o *options, v []string) (err error) { o.DryRun, err = profile.ParseBool(v[0]); return err }},

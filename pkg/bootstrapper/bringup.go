@@ -56,19 +56,26 @@ func (b *Bootstrapper) StartAPIServer(ctx context.Context, ca *Authority) error 
 	return nil
 }
 
-// ReleaseRest lets the controller manager, the scheduler and kubelet's registration go ahead, and returns
-// once the cluster will finish coming up by itself. cni is the user's network manifest, if there is one.
-func (b *Bootstrapper) ReleaseRest(ctx context.Context, cni []byte) error {
+// ReleaseRest lets the controller manager, the scheduler and kubelet's registration
+// go ahead, and returns once the cluster will finish coming up by itself.
+func (b *Bootstrapper) ReleaseRest(ctx context.Context) error {
 	fingerprint, err := b.fingerprint()
 	if err != nil {
 		return err
 	}
-	var files []runner.File
-	if cni != nil {
-		files = append(files, runner.File{Path: cniManifest, Mode: 0o600, Data: cni})
-	}
-	if err := runner.WriteAndRun(ctx, b.node, files, script("release"), fingerprint); err != nil {
+	if err := runner.Do(ctx, b.node, runner.Script(script("release"), fingerprint)...); err != nil {
 		return fmt.Errorf("registering the node: %w", err)
+	}
+	return nil
+}
+
+// ApplyCNI applies the user's network manifest, if there is one and it has changed.
+func (b *Bootstrapper) ApplyCNI(ctx context.Context, manifest []byte) error {
+	if manifest == nil {
+		return nil
+	}
+	if err := runner.WriteAndRun(ctx, b.node, []runner.File{{Path: cniManifest, Mode: 0o600, Data: manifest}}, script("cni")); err != nil {
+		return fmt.Errorf("applying the --cni manifest: %w", err)
 	}
 	return nil
 }

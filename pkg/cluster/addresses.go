@@ -80,19 +80,17 @@ func setSubnet(p *profile.Profile, subnet netip.Prefix) {
 }
 
 func chooseSubnet(p *profile.Profile, asked bool, taken claims) (netip.Prefix, error) {
-	clash := slices.IndexFunc(taken.routed, p.Subnet.Overlaps)
+	clash := slices.IndexFunc(taken.routed, func(routed netip.Prefix) bool {
+		// The user may carve a subnet out of a wider route, such as a VPN's, but cannot share one.
+		carvedOut := (asked || p.SubnetChosen) && routed.Bits() < p.Subnet.Bits()
+		return routed.Overlaps(p.Subnet) && !carvedOut
+	})
 	switch {
 	case p.Subnet.IsValid() && clash < 0:
 		return p.Subnet, nil
 	case asked:
-		// The user may carve a subnet out of a wider route, such as a VPN's, but cannot share one.
-		for _, routed := range taken.routed {
-			if routed.Overlaps(p.Subnet) && routed.Bits() >= p.Subnet.Bits() {
-				return netip.Prefix{}, failure.SubnetConflict.Errorf("--subnet=%s overlaps %s, which the host already uses", p.Subnet, routed).
-					WithAdvice("Choose another, or leave --subnet out to have a free one picked.")
-			}
-		}
-		return p.Subnet, nil
+		return netip.Prefix{}, failure.SubnetConflict.Errorf("--subnet=%s overlaps %s, which the host already uses", p.Subnet, taken.routed[clash]).
+			WithAdvice("Choose another, or leave --subnet out to have a free one picked.")
 	}
 	avoid := slices.Concat(taken.routed, taken.reserved, []netip.Prefix{p.KubernetesConfig.PodCIDR, p.KubernetesConfig.ServiceCIDR})
 	if subnet, found := driver.FreeSubnet(avoid); found {

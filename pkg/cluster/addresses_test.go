@@ -17,20 +17,21 @@ func prefixes(texts ...string) (all []netip.Prefix) {
 
 func TestChooseSubnet(t *testing.T) {
 	for name, c := range map[string]struct {
-		saved string
-		asked bool
-		taken claims
-		want  string
+		saved         string
+		asked, chosen bool
+		taken         claims
+		want          string
 	}{
-		"new":                      {want: "192.168.130.0/24"},
-		"beside a stopped profile": {taken: claims{reserved: prefixes("192.168.130.0/24")}, want: "192.168.131.0/24"},
-		"under a VPN":              {taken: claims{routed: prefixes("192.168.0.0/16")}, want: "172.30.130.0/24"},
-		"saved and free":           {saved: "192.168.140.0/24", want: "192.168.140.0/24"},
-		"saved and taken":          {saved: "192.168.130.0/24", taken: claims{routed: prefixes("192.168.130.9/32")}, want: "192.168.131.0/24"},
-		"asked within a VPN's":     {saved: "10.1.0.0/24", asked: true, taken: claims{routed: prefixes("10.0.0.0/8")}, want: "10.1.0.0/24"},
-		"asked and taken":          {saved: "10.1.0.0/24", asked: true, taken: claims{routed: prefixes("10.1.0.0/24")}},
+		"new":                        {want: "192.168.130.0/24"},
+		"beside a stopped profile":   {taken: claims{reserved: prefixes("192.168.130.0/24")}, want: "192.168.131.0/24"},
+		"under a VPN":                {taken: claims{routed: prefixes("192.168.0.0/16")}, want: "172.30.130.0/24"},
+		"saved and free":             {saved: "192.168.140.0/24", want: "192.168.140.0/24"},
+		"saved and taken":            {saved: "192.168.130.0/24", taken: claims{routed: prefixes("192.168.130.9/32")}, want: "192.168.131.0/24"},
+		"asked within a VPN's":       {saved: "10.1.0.0/24", asked: true, taken: claims{routed: prefixes("10.0.0.0/8")}, want: "10.1.0.0/24"},
+		"chosen earlier, in a VPN's": {saved: "10.1.0.0/24", chosen: true, taken: claims{routed: prefixes("10.0.0.0/8")}, want: "10.1.0.0/24"},
+		"asked and taken":            {saved: "10.1.0.0/24", asked: true, taken: claims{routed: prefixes("10.1.0.0/24")}},
 	} {
-		p := &profile.Profile{}
+		p := &profile.Profile{SubnetChosen: c.chosen}
 		p.Subnet, _ = netip.ParsePrefix(c.saved)
 		got, err := chooseSubnet(p, c.asked, c.taken)
 		if c.want == "" && !failure.Is(err, failure.SubnetConflict) || c.want != "" && got.String() != c.want {

@@ -35,7 +35,7 @@ func (s *starter) startNode(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if found != state.Running && found != state.Paused {
+	if found == state.Stopped || found == state.None {
 		return s.boot(ctx)
 	}
 
@@ -90,13 +90,13 @@ func (s *starter) checkAskedSubnet(ctx context.Context) error {
 }
 
 func (s *starter) boot(ctx context.Context) error {
-	const portAttempts = 5
+	const attempts = 5
 	s.booted = true
 	if err := s.companion().Stop(ctx); err != nil {
 		return err
 	}
 	var takenPorts []int
-	for {
+	for attempt := 1; ; attempt++ {
 		if err := s.reserveAddresses(ctx, takenPorts); err != nil {
 			return err
 		}
@@ -105,9 +105,13 @@ func (s *starter) boot(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = s.driver.Machine(p, 0).Boot(ctx, driver.BootSpec{Host: s.host, Images: s.images, Image: s.image, Files: files, Init: bootstrapper.Init})
-		takenPorts = append(takenPorts, p.HostPort)
-		if !errors.Is(err, driver.ErrPortTaken) || len(takenPorts) == portAttempts {
+		err = s.driver.Machine(p, 0).Boot(ctx, driver.BootSpec{Host: s.host, Images: s.images, Image: s.image, Files: files, Init: bootstrapper.Init, Progress: s.report})
+		switch {
+		case attempt == attempts:
+			return err
+		case errors.Is(err, driver.ErrPortTaken):
+			takenPorts = append(takenPorts, p.HostPort)
+		case !errors.Is(err, driver.ErrSubnetTaken):
 			return err
 		}
 	}
@@ -137,6 +141,9 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 		return err
 	}
 	if !s.booted {
+		if err := bootstrap.ApplyCNI(ctx, s.cni); err != nil {
+			return err
+		}
 		if err := s.ensureCompanion(ctx); err != nil {
 			return err
 		}
@@ -152,7 +159,7 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 		}
 	}
 	wait := kverify.WaitOptions{Checks: s.bucket.checks, Progress: s.report}
-	wait.Extensions = map[string]kverify.Extension{kverify.CheckAddons: s.addonsExtension(running), kverify.CheckManifests: s.manifestsExtension()}
+	wait.Extensions = map[string]kverify.Extension{kverify.CheckAddons: s.addonsExtension(running), kverify.CheckManifests: s.manifestsExtension(running)}
 	if s.booted {
 		s.report.Step(progress.ControlPlane, "Starting the control plane")
 		wait.BringUp = func(ctx context.Context) error {
@@ -184,7 +191,10 @@ func (s *starter) bringUp(ctx context.Context, bootstrap *bootstrapper.Bootstrap
 	if err := base.Reconcile(ctx); err != nil {
 		return err
 	}
-	if err := bootstrap.ReleaseRest(ctx, s.cni); err != nil {
+	if err := bootstrap.ApplyCNI(ctx, s.cni); err != nil {
+		return err
+	}
+	if err := bootstrap.ReleaseRest(ctx); err != nil {
 		return err
 	}
 	return s.ensureCompanion(ctx)

@@ -157,6 +157,8 @@ func (i *instance) expect(ctx context.Context, index int, wanted ...state.State)
 		return found, failure.GuestStatus.Wrap(err)
 	case slices.Contains(wanted, found):
 		return found, nil
+	case found == state.Starting:
+		return found, failure.GuestNotRunning.Errorf("node %q is still booting", i.Nodes[index].Name).WithAdvice("Try again in a moment.")
 	case found == state.Paused:
 		return found, failure.GuestNotRunning.Errorf("node %q is paused", i.Nodes[index].Name).
 			WithAdvice("Run `localkube unpause -p %s`.", i.Name)

@@ -135,6 +135,13 @@ func awaitNodeExit(ctx context.Context, saved *instance, core typedcore.CoreV1In
 		if core.RESTClient().Get().AbsPath("/livez/ping").Do(asking).Error() == nil {
 			return nil
 		}
+		if saved.Driver == native.Name {
+			// The driver's own answer takes sudo.
+			if native.UpLocally(saved.ID, 0) {
+				return nil
+			}
+			return companion.ErrFinished
+		}
 		looking, cancel := context.WithTimeout(ctx, statusPatience)
 		defer cancel()
 		found, err := saved.machines[0].State(looking)

@@ -28,6 +28,8 @@ func (c *Cluster) Delete(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
+	ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
+	defer cancel()
 	c.report.Step(progress.Deleting, "Deleting cluster %q", c.name)
 	return failure.GuestDeletion.Wrap(c.remove(ctx))
 }
@@ -103,8 +105,15 @@ func (c *Cluster) removeByID(ctx context.Context, id string) error {
 	} else if err != nil && !failure.Is(err, failure.DockerNotFound) {
 		return err
 	}
-	if root := c.getenv("LOCALKUBE_NATIVE_ROOT"); nativeWasUsed(root) {
-		return newNative(c.local, root).Delete(ctx, id)
+	root := c.getenv("LOCALKUBE_NATIVE_ROOT")
+	if nativeWasUsed(root) {
+		if err := newNative(c.local, root).Delete(ctx, id); err != nil {
+			return err
+		}
+	}
+	if native.UpLocally(id, 0) {
+		return failure.GuestDeletion.Errorf("the profile is damaged, and its node runs from a folder other than %s", cmp.Or(root, native.DefaultRoot)).
+			WithAdvice("Set LOCALKUBE_NATIVE_ROOT to the --native-root that it was made with, and delete it again.")
 	}
 	return nil
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/localkube/localkube/pkg/kverify"
 	"github.com/localkube/localkube/pkg/loadbalancer"
 	"github.com/localkube/localkube/pkg/manifests"
-	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/progress"
 )
 
@@ -72,7 +71,7 @@ func (c *Cluster) Apply(ctx context.Context, options ApplyOptions) error {
 	}
 
 	c.report.Step(progress.Verify, "Applying %s", manifests.Count(len(b.objects)))
-	extension := b.extension(saved.Profile, c.restConfig(saved.Profile))
+	extension := b.extension(saved, c.restConfig(saved.Profile))
 	if install := extension.Install; install != nil {
 		extension.Install = func(ctx context.Context) error {
 			defer unlock()
@@ -132,8 +131,8 @@ func (b *bucket) recall() (err error) {
 	return err
 }
 
-func (b *bucket) extension(p *profile.Profile, config *rest.Config) kverify.Extension {
-	ready := manifests.ReadyOptions{Pods: b.RequiredPods, Answers: loadbalancer.Answers}
+func (b *bucket) extension(running *instance, config *rest.Config) kverify.Extension {
+	ready := manifests.ReadyOptions{Pods: b.RequiredPods, Answers: loadbalancer.AnswersThrough(running.machines[0])}
 	if b.checkEarlier {
 		ready.Earlier = b.earlier
 	}
@@ -149,7 +148,7 @@ func (b *bucket) extension(p *profile.Profile, config *rest.Config) kverify.Exte
 		return extension
 	}
 	extension.Install = func(ctx context.Context) error {
-		options := manifests.ApplyOptions{Namespace: p.KubernetesConfig.Namespace, Strict: b.Strict, Progress: b.report}
+		options := manifests.ApplyOptions{Namespace: running.KubernetesConfig.Namespace, Strict: b.Strict, Progress: b.report}
 		applied, err := manifests.Apply(ctx, config, b.objects, options)
 		if err == nil {
 			b.report.Info("Applied %s", manifests.Count(len(applied)))
@@ -169,7 +168,7 @@ func (c *Cluster) recordedManifestsCheck(ctx context.Context, running *instance,
 	if err != nil {
 		return kverify.Extension{}, err
 	}
-	return b.extension(running.Profile, c.restConfig(running.Profile)), nil
+	return b.extension(running, c.restConfig(running.Profile)), nil
 }
 
 // planManifests refuses bad manifests before anything is made. The check that they turn on is not saved.
@@ -185,9 +184,9 @@ func (s *starter) planManifests(ctx context.Context) (err error) {
 }
 
 // manifestsExtension begins by withdrawing a success that a new boot or new objects have made stale.
-func (s *starter) manifestsExtension() kverify.Extension {
+func (s *starter) manifestsExtension(running *instance) kverify.Extension {
 	config := s.restConfig(s.profile)
-	extension := s.bucket.extension(s.profile, config)
+	extension := s.bucket.extension(running, config)
 	if install := extension.Install; s.saved && (s.booted || install != nil) {
 		extension.Install = func(ctx context.Context) error {
 			if err := manifests.WithdrawSuccess(ctx, config); err != nil {

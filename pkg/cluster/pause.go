@@ -29,6 +29,8 @@ type PauseOptions struct {
 // Pause freezes containers, having stopped kubelet so that it does not replace them, or whole nodes.
 func (c *Cluster) Pause(ctx context.Context, options PauseOptions) error {
 	return c.change(ctx, "pause", failure.GuestPause, func(saved *instance) error {
+		ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
+		defer cancel()
 		for index, machine := range saved.machines {
 			found, err := saved.expect(ctx, index, state.Running, state.Paused)
 			if err != nil {
@@ -131,7 +133,10 @@ func resumeAll(ctx context.Context, machine driver.Machine, nodeThawed time.Time
 		return false, err
 	}
 	if nodeThawed.IsZero() && !containersThawed {
-		said, err := runner.Output(ctx, machine, runner.Script(`systemctl is-active --quiet kubelet || { systemctl start containerd kubelet; echo started; }`)...)
+		const script = `for unit in containerd kubelet; do
+	systemctl is-active --quiet "$unit" || { systemctl start "$unit"; echo started; }
+done`
+		said, err := runner.Output(ctx, machine, runner.Script(script)...)
 		return said != "", err
 	}
 	return true, markResumed(ctx, machine, since)

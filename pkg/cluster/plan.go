@@ -48,7 +48,8 @@ func (s *starter) plan(ctx context.Context) (err error) {
 	if s.driver, s.host, err = s.selectDriver(ctx, p); err != nil {
 		return err
 	}
-	p.ListenAddress, p.APIHost = s.host.ListenAddress, s.host.APIHost
+	p.Daemon, p.ListenAddress, p.APIHost = s.host.Daemon, s.host.ListenAddress, s.host.APIHost
+	p.SubnetChosen = p.SubnetChosen || s.options.Settings.Subnet != nil
 	p.NodesOnThisMachine = s.host.DataDir != ""
 	if !p.ListenAddress.IsLoopback() {
 		s.report.Warn("The daemon's loopback is not this machine's, so the API server is published on its address %s and reached at %s", p.ListenAddress, p.APIHost)

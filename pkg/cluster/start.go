@@ -108,6 +108,10 @@ func (s *starter) afterFailure(ctx context.Context, cause error) error {
 	if !s.options.DeleteOnFailure || ctx.Err() != nil || refused {
 		return cause
 	}
+	if s.saved {
+		s.report.Info("The cluster is kept despite --delete-on-failure, because it holds data from before this start")
+		return cause
+	}
 	s.report.Info("Deleting the cluster, as --delete-on-failure asks")
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()

@@ -36,6 +36,8 @@ type StopOptions struct {
 // Stop shuts the nodes down, last first, and keeps their data.
 func (c *Cluster) Stop(ctx context.Context, options StopOptions) error {
 	return c.change(ctx, "stop", failure.GuestStop, func(saved *instance) error {
+		ctx, cancel := context.WithTimeout(ctx, options.Timeout+DefaultTimeout)
+		defer cancel()
 		if err := c.companion().Dismiss(); err != nil {
 			return err
 		}

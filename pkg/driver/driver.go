@@ -11,6 +11,7 @@ import (
 
 	"github.com/localkube/localkube/pkg/nodeimage"
 	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/runner"
 )
 
@@ -32,7 +33,8 @@ type Driver interface {
 // Machine is the container that one node runs in. Its Run method runs a command inside, as root.
 type Machine interface {
 	runner.Runner
-	// State is None, Stopped, Running or Paused. It does not hang on a frozen node.
+	// State is None, Stopped, Starting, Running or Paused. It does not hang on a frozen node.
+	// Nothing may be run in a node that is Starting.
 	State(ctx context.Context) (state.State, error)
 	// Boot starts a node that is not running, making whatever is missing and keeping its /var.
 	// It returns once commands can be run in it.
@@ -59,6 +61,8 @@ type Host struct {
 	// ListenAddress is where the host publishes the API server, and APIHost how this machine reaches that.
 	ListenAddress netip.Addr
 	APIHost       string
+	// Daemon identifies the daemon, for drivers that have one.
+	Daemon profile.Daemon
 }
 
 // BootSpec is what a node boots with.
@@ -67,12 +71,16 @@ type BootSpec struct {
 	Images *nodeimage.Store
 	Image  nodeimage.Image
 	// Files are copied in before the node starts, and Init is the one it runs as process 1.
-	Files []runner.File
-	Init  string
+	Files    []runner.File
+	Init     string
+	Progress progress.Reporter
 }
 
-// ErrPortTaken means that the host could not publish the API server on the profile's port.
-var ErrPortTaken = errors.New("the API server's host port is in use")
+// Boot returns these when something else has taken an address since it was chosen.
+var (
+	ErrPortTaken   = errors.New("the API server's host port is in use")
+	ErrSubnetTaken = errors.New("the subnet is in use")
+)
 
 // Resolve returns the amount that a limit stands for on a host with this capacity, or 0 for no limit.
 func Resolve(limit profile.Limit, capacity int) int {

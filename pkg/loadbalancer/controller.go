@@ -67,7 +67,11 @@ func ours(service corev1.Service) bool {
 	if service.Spec.Type != corev1.ServiceTypeLoadBalancer || service.Spec.LoadBalancerClass != nil {
 		return false
 	}
-	return len(service.Status.LoadBalancer.Ingress) == 0 || assigned(&service).String() == service.Annotations[addressAnnotation]
+	// `kubectl replace` drops our annotations and keeps the status.
+	wroteStatus := slices.ContainsFunc(service.ManagedFields, func(writer metav1.ManagedFieldsEntry) bool {
+		return writer.Manager == componentName && writer.FieldsV1 != nil && strings.Contains(writer.FieldsV1.String(), `"f:ingress"`)
+	})
+	return wroteStatus || len(service.Status.LoadBalancer.Ingress) == 0 || marked(&service)
 }
 
 func (c *controller) forwards(service *corev1.Service) bool {
@@ -156,7 +160,7 @@ func pickAddress(service *corev1.Service, pool netip.Prefix, taken map[netip.Add
 
 // publish writes the address and our annotations in one update, so that neither is seen without the other.
 func (c *controller) publish(ctx context.Context, service *corev1.Service, address netip.Addr, ports hostPorts) error {
-	if assigned(service) == address && service.Annotations[portsAnnotation] == ports.String() {
+	if assigned(service) == address && marked(service) == address.IsValid() && service.Annotations[portsAnnotation] == ports.String() {
 		return nil
 	}
 	changed := service.DeepCopy()

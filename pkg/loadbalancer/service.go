@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/localkube/localkube/pkg/runner"
 )
 
 const (
@@ -68,6 +70,11 @@ func assigned(service *corev1.Service) netip.Addr {
 	return netip.Addr{}
 }
 
+// marked reports whether the Service's address is the one that our annotation names.
+func marked(service *corev1.Service) bool {
+	return assigned(service).String() == service.Annotations[addressAnnotation]
+}
+
 func tcpPorts(service *corev1.Service) []corev1.ServicePort {
 	return slices.DeleteFunc(slices.Clone(service.Spec.Ports), func(port corev1.ServicePort) bool {
 		return port.Protocol != corev1.ProtocolTCP && port.Protocol != ""
@@ -77,7 +84,7 @@ func tcpPorts(service *corev1.Service) []corev1.ServicePort {
 // Addresses returns where a Service's TCP ports answer from the user's machine, once we have given it an address.
 func Addresses(service *corev1.Service) []netip.AddrPort {
 	address := assigned(service)
-	if !address.IsValid() || address.String() != service.Annotations[addressAnnotation] {
+	if !address.IsValid() || !marked(service) {
 		return nil
 	}
 	forwarded := parseHostPorts(service.Annotations[portsAnnotation])
@@ -107,4 +114,22 @@ func Answers(ctx context.Context, service *corev1.Service) error {
 		failures = append(failures, err)
 	}
 	return errors.Join(failures...)
+}
+
+// AnswersThrough is Answers, and for a forwarded Service also connects from the node: the forwarder accepts anyone.
+func AnswersThrough(node runner.Runner) func(context.Context, *corev1.Service) error {
+	return func(ctx context.Context, service *corev1.Service) error {
+		if err := Answers(ctx, service); err != nil || assigned(service) != loopback || len(Addresses(service)) == 0 {
+			return err
+		}
+		args := []string{"bash", "-c", `for port; do : <>"/dev/tcp/$0/$port" && exit; done 2>/dev/null; exit 1`, service.Spec.ClusterIP}
+		for _, port := range tcpPorts(service) {
+			args = append(args, strconv.Itoa(int(port.Port)))
+		}
+		err := runner.Do(ctx, node, args...)
+		if _, refused := runner.ExitCode(err); refused {
+			return errors.New("none of its ports accepts a connection")
+		}
+		return err
+	}
 }

@@ -20,6 +20,7 @@ type Profile struct {
 	Deleting bool `json:",omitempty"`
 
 	Driver string
+	Daemon Daemon `json:",omitzero"`
 	// NativeRoot is the host folder in which the native driver keeps images and nodes.
 	NativeRoot string `json:",omitempty"`
 	// BaseImage is what the user passed as --base-image, and NodeImage what the nodes boot from.
@@ -29,6 +30,8 @@ type Profile struct {
 	Memory    Limit // MiB
 
 	Subnet netip.Prefix
+	// SubnetChosen is set when the user named Subnet, which then stays even within a wider route.
+	SubnetChosen bool `json:",omitempty"`
 	// ListenAddress and HostPort are where the driver's host publishes the API server.
 	ListenAddress netip.Addr
 	HostPort      int
@@ -49,6 +52,9 @@ type Profile struct {
 	KubernetesConfig KubernetesConfig
 	Nodes            []Node
 }
+
+// Daemon identifies the container daemon that holds the nodes.
+type Daemon struct{ ID, Endpoint string }
 
 // NodeImage identifies the image that the nodes boot from.
 type NodeImage struct {

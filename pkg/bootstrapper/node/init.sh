@@ -48,6 +48,11 @@ if [ ! -L /etc/kubernetes ]; then
 	rm -rf /etc/kubernetes
 	ln -s /var/lib/localkube/kubernetes /etc/kubernetes
 fi
+# So do the folders that hostPath volumes commonly use.
+for folder in data mnt srv; do
+	mkdir -p "/$folder" "/var/lib/localkube/$folder"
+	mount --bind "/var/lib/localkube/$folder" "/$folder"
+done
 # `localkube start` is about to configure this boot, and says when the result is whole.
 if [ -e "$own/attended" ]; then rm -f /var/lib/localkube/running-config; fi
 # Addresses change only through localkube, which rewrites everything that holds one.

@@ -8,11 +8,6 @@ if [ -e "$state/node-pending" ]; then
 	rm "$state/node-pending"
 fi
 
-if [ -e "$state/cni.yaml" ]; then
-	if [ ! -e "$state/cni-applied" ]; then kubectl apply --server-side --force-conflicts -f "$state/cni.yaml" >/dev/null; fi
-	mv "$state/cni.yaml" "$state/cni-applied"
-fi
-
 # After a kill, the old address stays an endpoint of the kubernetes Service until its lease runs out.
 if [ -e "$state/address" ] && [ "$(cat "$state/address")" != "$CONTROL_PLANE_IP" ]; then
 	until [ "$(kubectl get endpointslice kubernetes -o 'jsonpath={.endpoints[*].addresses[*]}')" = "$CONTROL_PLANE_IP" ]; do

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/localkube/localkube/pkg/driver"
 	"github.com/localkube/localkube/pkg/runner"
@@ -36,8 +37,11 @@ func (m *machine) Boot(ctx context.Context, spec driver.BootSpec) error {
 	if said(err, "unable to apply caps") {
 		err = settle(ctx, func() error { return m.start(ctx, spec, reducedPrivileges, true) })
 	}
-	if said(err, "port is already allocated", "bind: address already in use", "ports are not available") {
+	if said(err, "port is already allocated", "bind: address already in use", "failed to bind host port", "ports are not available") {
 		return fmt.Errorf("%w: %w", driver.ErrPortTaken, err)
+	}
+	if said(err, "pool overlaps") {
+		return fmt.Errorf("%w: %w", driver.ErrSubnetTaken, err)
 	}
 	if err != nil {
 		return err
@@ -69,6 +73,9 @@ func (m *machine) start(ctx context.Context, spec driver.BootSpec, privileges []
 		}
 	}
 	if found {
+		if !replace {
+			spec.Progress.Info("Replacing the node's container; /var, /data, /mnt and /srv are kept")
+		}
 		if _, err := m.docker(ctx, "container", "rm", "--force", container.ID); err != nil {
 			return err
 		}
@@ -126,6 +133,16 @@ func (m *machine) copyAndStart(ctx context.Context, files []runner.File) error {
 	}
 	_, err = m.docker(ctx, "start", m.node.Machine)
 	return err
+}
+
+// booting reports whether systemd is not yet up. After a few minutes it takes that for granted, to spare a command.
+func (m *machine) booting(ctx context.Context, container object) bool {
+	const longestBoot = 5 * time.Minute
+	if started, err := time.Parse(time.RFC3339Nano, container.State.StartedAt); err != nil || time.Since(started) > longestBoot {
+		return false
+	}
+	console, err := m.docker(ctx, "logs", "--since="+container.State.StartedAt, container.ID)
+	return err == nil && !bootFinished.MatchString(console)
 }
 
 // Attach follows this boot's console until systemd is up. On cgroup v2 a command run

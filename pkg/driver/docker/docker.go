@@ -67,6 +67,7 @@ func said(err error, phrases ...string) bool {
 }
 
 type daemonInfo struct {
+	ID              string
 	ServerVersion   string
 	OSType          string
 	OperatingSystem string
@@ -92,10 +93,11 @@ func (d *Driver) Inspect(ctx context.Context) (driver.Host, error) {
 		return driver.Host{}, failure.DockerUnhealthy.Errorf("rootless Docker is not supported").
 			WithAdvice("Use a rootful daemon (`docker context use default`), or --driver=native.")
 	}
-	where, err := d.locate(ctx)
+	endpoint, err := d.docker(ctx, "context", "inspect", "--format", "{{.Endpoints.docker.Host}}")
 	if err != nil {
 		return driver.Host{}, failure.DockerUnhealthy.Wrap(err)
 	}
+	where := d.locate(ctx, endpoint, info.OperatingSystem == "Docker Desktop")
 	host := driver.Host{
 		Description:   "Docker " + info.ServerVersion,
 		CPUs:          info.NCPU,
@@ -103,8 +105,9 @@ func (d *Driver) Inspect(ctx context.Context) (driver.Host, error) {
 		CgroupV2:      info.CgroupVersion == "2",
 		ListenAddress: where.listen,
 		APIHost:       where.apiHost,
+		Daemon:        profile.Daemon{ID: info.ID, Endpoint: endpoint},
 	}
-	if where.onThisMachine && info.OperatingSystem != "Docker Desktop" {
+	if where.onThisMachine {
 		host.DataDir = info.DockerRootDir
 	}
 	return host, nil

@@ -16,20 +16,20 @@ type location struct {
 	onThisMachine bool
 }
 
-func (d *Driver) locate(ctx context.Context) (location, error) {
-	endpoint, err := d.docker(ctx, "context", "inspect", "--format", "{{.Endpoints.docker.Host}}")
-	if err != nil {
-		return location{}, err
-	}
+func (d *Driver) locate(ctx context.Context, endpoint string, desktop bool) location {
 	if name, remote := remoteHost(endpoint); remote {
 		// The name may lead through NAT, so it need not be an address that the daemon can bind.
-		return location{listen: netip.IPv4Unspecified(), apiHost: name}, nil
-	}
-	if gateway, found := d.ownGateway(ctx); found {
-		return location{listen: gateway, apiHost: gateway.String()}, nil
+		return location{listen: netip.IPv4Unspecified(), apiHost: name}
 	}
 	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	return location{listen: loopback, apiHost: loopback.String(), onThisMachine: runtime.GOOS == "linux"}, nil
+	switch gateway, inContainer := d.ownGateway(ctx); {
+	case inContainer && desktop:
+		// Docker Desktop publishes on the machine around its VM, and gives containers this name for it.
+		return location{listen: loopback, apiHost: "host.docker.internal"}
+	case inContainer:
+		return location{listen: gateway, apiHost: gateway.String()}
+	}
+	return location{listen: loopback, apiHost: loopback.String(), onThisMachine: runtime.GOOS == "linux" && !desktop}
 }
 
 // remoteHost returns the host of a daemon's endpoint, unless it shares this machine's loopback.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/docker/machine/libmachine/state"
 
+	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/freezer"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/runner"
@@ -45,13 +46,27 @@ func (m *machine) State(ctx context.Context) (state.State, error) {
 	case err != nil:
 		return state.Error, err
 	case !found:
-		return state.None, nil
+		return state.None, m.checkSameDaemon(ctx)
 	case container.State.Status == "paused", m.frozenBehindDocker(ctx, container):
 		return state.Paused, nil
+	case container.State.Status == "running" && m.booting(ctx, container):
+		return state.Starting, nil
 	case container.State.Status == "running":
 		return state.Running, nil
 	}
 	return state.Stopped, nil
+}
+
+// checkSameDaemon keeps a change of Docker context from passing for a node that is gone.
+// A daemon that was reset keeps its endpoint, and one reached another way keeps its id.
+func (m *machine) checkSameDaemon(ctx context.Context) error {
+	saved := m.profile.Daemon
+	host, err := m.Inspect(ctx)
+	if err != nil || saved.Endpoint == "" || host.Daemon.ID == saved.ID || host.Daemon.Endpoint == saved.Endpoint {
+		return err
+	}
+	return failure.GuestDriverChanged.Errorf("cluster %q is on the Docker daemon at %s, and docker now uses %s", m.profile.Name, saved.Endpoint, host.Daemon.Endpoint).
+		WithAdvice("Switch back with `docker context use` or DOCKER_HOST. If that daemon is gone for good, remove the profile's folder.")
 }
 
 // frozenBehindDocker asks the kernel, when the daemon shares it with us: Docker knows only of its own pauses.

@@ -18,6 +18,9 @@ import (
 // exitNo is how a script answers a question with no, as opposed to failing.
 const exitNo = 3
 
+// hostResolvConf is a copy of the resolv.conf that the node booted with, safe from edits.
+const hostResolvConf = "/etc/resolv.conf.host"
+
 func (m *machine) Boot(ctx context.Context, spec driver.BootSpec) error {
 	facts, err := m.hostFacts(ctx)
 	if err != nil {
@@ -36,6 +39,7 @@ func (m *machine) Boot(ctx context.Context, spec driver.BootSpec) error {
 		{Path: "/etc/hostname", Mode: 0o644, Data: []byte(m.node.Name + "\n")},
 		{Path: "/etc/hosts", Mode: 0o644, Data: fmt.Appendf(nil, "127.0.0.1 localhost\n::1 localhost\n%s %s\n", m.node.IP, m.node.Name)},
 		{Path: "/etc/resolv.conf", Mode: 0o644, Data: facts.resolver.file(gateway)},
+		{Path: hostResolvConf, Mode: 0o644, Data: facts.resolver.file(gateway)},
 	}, spec.Files...))
 	if err != nil {
 		return err
@@ -90,14 +94,25 @@ func appendCompletionMark(w io.Writer, writeTree func(io.Writer) error) error {
 func (m *machine) connect(ctx context.Context, facts *hostFacts) error {
 	p := m.profile
 	gateway := netip.PrefixFrom(p.Subnet.Addr().Next(), p.Subnet.Bits())
-	return runner.Do(ctx, m.host, m.script("connect", p.ID, driver.BridgeName(p.ID), gateway.String(),
+	err := runner.Do(ctx, m.host, m.script("connect", p.ID, driver.BridgeName(p.ID), gateway.String(),
 		strconv.FormatBool(!p.Offline), firewall(p, facts.resolver.loopback))...)
+	if code, _ := runner.ExitCode(err); code == exitNo {
+		return driver.ErrSubnetTaken
+	}
+	return err
 }
 
 func (m *machine) Attach(ctx context.Context) error {
 	facts, err := m.hostFacts(ctx)
 	if err != nil {
 		return err
+	}
+	// Running pods hold copies, so only a boot brings new servers to all of them.
+	if !m.profile.Offline && len(facts.resolver.servers) > 0 {
+		booted, err := runner.Output(ctx, m.host, "cat", m.dir()+"/upper"+hostResolvConf)
+		if err == nil && booted+"\n" != string(facts.resolver.file(netip.Addr{})) {
+			return errors.New("the host's DNS settings have changed")
+		}
 	}
 	// A firewall reload drops the rules of a running cluster.
 	if err := m.connect(ctx, facts); err != nil {

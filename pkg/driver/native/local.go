@@ -3,6 +3,8 @@ package native
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"runtime"
@@ -41,4 +43,10 @@ func sudoRefused(err error) bool {
 	}
 	return slices.ContainsFunc([]string{"password is required", "incorrect password", "sudoers", "not allowed to execute", "no new privileges"},
 		func(phrase string) bool { return strings.Contains(exit.Stderr, phrase) })
+}
+
+// UpLocally reports, without needing root, whether a node of this machine is up: its link ends with it.
+func UpLocally(id string, index int) bool {
+	_, err := net.InterfaceByName(fmt.Sprintf("lk%s-%d", id, index))
+	return err == nil
 }

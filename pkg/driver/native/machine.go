@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/docker/machine/libmachine/state"
 
@@ -40,10 +41,11 @@ func (m *machine) Run(ctx context.Context, cmd runner.Command) error {
 }
 
 func (m *machine) State(ctx context.Context) (state.State, error) {
-	output, err := runner.Output(ctx, m.host, m.script("state", m.key)...)
+	output, err := runner.Output(ctx, m.host, m.script("state", m.key, driver.BootedMark)...)
 	if err != nil {
 		return state.Error, err
 	}
+	output, booted := strings.CutSuffix(output, "booted")
 	var container struct {
 		Status string
 		Pid    int
@@ -60,6 +62,9 @@ func (m *machine) State(ctx context.Context) (state.State, error) {
 		// On cgroup v2, runc does not see a frozen ancestor.
 		if frozen, err := freezer.Frozen(ctx, m.host, container.Pid); err == nil && frozen {
 			return state.Paused, nil
+		}
+		if !booted {
+			return state.Starting, nil
 		}
 		return state.Running, nil
 	}

@@ -1,5 +1,9 @@
 id=$1 bridge=$2 gateway=$3 forward=$4 rules=$5
 lock_cluster "$id"
+# Clusters of other state folders choose their subnets unseen.
+exec 8<"$runc_root"
+flock 8
+if ip -4 -o address show | grep -F " $gateway " | grep -qvF " $bridge "; then exit 3; fi
 if ! ip link show "$bridge" >/dev/null 2>&1; then
 	# A fixed address, or the bridge takes its ports' and changes under the nodes as they come and go.
 	ip link add "$bridge" address "02:00$(echo "$id" | sed 's/../:&/g')" type bridge
