@@ -106,7 +106,9 @@ func (r *Readiness) look(ctx context.Context, v *view, confirm func(context.Cont
 		return errors.New(firstOf(unready, 3, "; "))
 	}
 	if len(v.counted) > 0 {
-		if err := confirm(ctx, v.counted); err != nil {
+		// A workload and its Service count the same pods.
+		slices.SortFunc(v.counted, comparePods)
+		if err := confirm(ctx, slices.CompactFunc(v.counted, func(a, b *corev1.Pod) bool { return comparePods(a, b) == 0 })); err != nil {
 			return err
 		}
 	}
@@ -120,4 +122,8 @@ func (r *Readiness) look(ctx context.Context, v *view, confirm func(context.Cont
 		}
 	}
 	return nil
+}
+
+func comparePods(a, b *corev1.Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }

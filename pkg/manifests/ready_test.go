@@ -118,6 +118,8 @@ func TestReadinessByKind(t *testing.T) {
 func TestAStatusCountsOnlyOnceItsPodsAreConfirmed(t *testing.T) {
 	server := newFakeServer(t, workload("Deployment", "", oneReplica), podOf("ReplicaSet", readyPod))
 	stale := func(_ context.Context, pods []*corev1.Pod) error { return errors.New(pods[0].Name + " is stale") }
+	once := func(_ context.Context, pods []*corev1.Pod) error { equal(t, len(pods), 1); return nil }
+	check(t, probeOnce(t, server, ReadyOptions{Objects: Refs(server.stored), Pods: []PodPrefix{{"shop", "web"}}}, once))
 	expectError(t, probeOnce(t, server, ReadyOptions{Earlier: Refs(server.stored[:1])}, stale), "web-1 is stale")
 	expectError(t, probeOnce(t, server, ReadyOptions{Pods: []PodPrefix{{"shop", "web"}}}, stale), "web-1 is stale")
 }
