@@ -42,7 +42,8 @@ func (o *observer) probeDNS(ctx context.Context, asOf time.Time) error {
 	if err != nil {
 		return err
 	}
-	question := []string{server.Spec.ClusterIP, "kubernetes.default.svc." + strings.TrimSuffix(o.Profile.KubernetesConfig.DNSDomain, "."), target.Spec.ClusterIP, "443"}
+	name := "kubernetes.default.svc." + strings.TrimSuffix(o.Profile.KubernetesConfig.DNSDomain, ".")
+	question := []string{server.Spec.ClusterIP, name, target.Spec.ClusterIP, "443"}
 
 	return onEach(o.Nodes, func(node Node) error {
 		from, err := o.podNetwork(ctx, asOf, node)
@@ -53,6 +54,8 @@ func (o *observer) probeDNS(ctx context.Context, asOf time.Time) error {
 		args := slices.Concat([]string{"setsid", "--fork", "--wait"}, from.enter, []string{"bash", "-c", dnsScript, "bash"}, question, []string{from.plugin, from.config})
 		complaint, err := runner.Output(ctx, node.Runner, args...)
 		switch {
+		case err != nil && expired(ctx):
+			return hint{}.fault("from the pod network of node %s, %s has not resolved through %s yet", node.Name, name, server.Spec.ClusterIP)
 		case err != nil:
 			return unreachableHint.fault("cannot probe the pod network of node %s: %v", node.Name, err)
 		case complaint != "":

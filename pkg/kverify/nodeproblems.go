@@ -192,7 +192,7 @@ func (e *nodeEvidence) stateProblems(p *profile.Profile) []Problem {
 var (
 	oomEvent    = regexp.MustCompile(`TaskOOM event.*?([0-9a-f]{64})`)
 	pullFailure = regexp.MustCompile(`ErrImagePull|ImagePullBackOff`)
-	podOfLine   = regexp.MustCompile(` pod="(kube-system/[\w.-]+)"`)
+	podOfLine   = regexp.MustCompile(` pod="(kube-system/(?:etcd|kube-apiserver)-[\w.-]+)"`)
 )
 
 func (e *nodeEvidence) oomKills() []Problem {
@@ -225,7 +225,7 @@ func (e *nodeEvidence) logProblems() []Problem {
 			if kind, ok := recognize(line); ok {
 				problems = append(problems, newProblem(kind, e.source(program), line))
 			}
-			// With the API server down, only kubelet can tell that it lacks the control plane's images.
+			// With the API server down, only kubelet can tell that it lacks the images to bring it up.
 			if pod := podOfLine.FindStringSubmatch(line); pod != nil && e.seen.programs[apiServerProgram].pid == 0 && e.node.ControlPlane && pullFailure.MatchString(line) {
 				problems = append(problems, newProblem(ImagePull, "pod "+pod[1], line))
 			}

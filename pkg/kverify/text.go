@@ -59,7 +59,7 @@ func clip(text string, limit int) string {
 
 // quoteLine makes text from a log or a server safe and short enough for one line of a terminal.
 func quoteLine(text string) string {
-	const longest = 400
+	const longest = 700
 	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
 	return clip(strings.Join(words, " "), longest)
 }
