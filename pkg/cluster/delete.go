@@ -99,7 +99,12 @@ func thawForKill(ctx context.Context, machine driver.Machine) error {
 
 // removeByID asks every driver that is here, because a damaged profile no longer says which it used.
 func (c *Cluster) removeByID(ctx context.Context, id string) error {
-	err := docker.New(c.local).Delete(ctx, id)
+	onDocker := docker.New(c.local)
+	presumed := &profile.Profile{Name: c.name, ID: id, Nodes: []profile.Node{{Name: c.name, Machine: c.name}}}
+	if err := thawForKill(ctx, onDocker.Machine(presumed, 0)); err != nil {
+		klog.V(1).Infof("cannot thaw a Docker node: %v", err)
+	}
+	err := onDocker.Delete(ctx, id)
 	if failure.Is(err, failure.DockerNotRunning) {
 		c.report.Warn("Docker does not answer. If this cluster ran on it, remove what is labelled io.localkube.id=%s", id)
 	} else if err != nil && !failure.Is(err, failure.DockerNotFound) {
