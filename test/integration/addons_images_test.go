@@ -5,6 +5,7 @@ package integration
 import (
 	"archive/tar"
 	"bytes"
+	"debug/elf"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -51,9 +52,7 @@ func (c *cluster) loadAddonImage(t testing.TB, addon string) {
 	program := addonProgram(t, filepath.Base(published.path)+"-"+strings.TrimPrefix(tag.TagStr(), "v"))
 
 	files := map[string]string{published.path: program}
-	// ldd fails on a static program, which needs nothing more.
-	libraries := launch(t, command(t, "ldd", program)).wait().stdout
-	for _, library := range regexp.MustCompile(`/\S+`).FindAllString(libraries, -1) {
+	for _, library := range librariesOf(t, program) {
 		files[library] = library
 	}
 	config := v1.Config{Env: []string{"PATH=/usr/local/bin:/bin"}}
@@ -64,6 +63,21 @@ func (c *cluster) loadAddonImage(t testing.TB, addon string) {
 	check(t, tarball.WriteToFile(archive, tag, imageOfFiles(t, config, files)))
 	c.run(t, "image", "load", archive).ok(t)
 	check(t, os.Remove(archive))
+}
+
+// librariesOf includes the loader, which ldd leaves out when a program needs nothing else.
+func librariesOf(t testing.TB, program string) []string {
+	t.Helper()
+	file, err := elf.Open(program)
+	check(t, err)
+	defer file.Close()
+	section := file.Section(".interp")
+	if section == nil {
+		return nil
+	}
+	loader, err := section.Data()
+	check(t, err)
+	return append(regexp.MustCompile(`/\S+`).FindAllString(host(t, "ldd", program), -1), strings.TrimRight(string(loader), "\x00"))
 }
 
 // imageOfFiles takes this machine's files by their paths in the image. It spends no time on compression.
