@@ -155,10 +155,10 @@ func TestOrdinaryUserWithoutDocker(t *testing.T) {
 	}
 	check(t, os.Remove(profile.Home(c.home).CacheDir()))
 	check(t, nobody.own(c.dir))
-	before := c.inventory(t)
-
 	// The mount is private to the seal, so the machine's own sudo rules never change.
 	mountSmallDisk(t, "/etc/sudoers.d", "64k")
+	before := c.inventory(t)
+
 	c.user, c.env["DOCKER_HOST"], c.env["LOCALKUBE_DRIVER"] = nobody, noDocker, ""
 	c.run(t, "start").expect(t, 55, "docker", "native", "sudo")
 	c.run(t, "start", "--driver=docker").expect(t, 63)
