@@ -1,5 +1,11 @@
 # The arguments are the certificates and keys to make anew.
 cd /etc/kubernetes
+# On a full disk no container starts, and the wait would run to its deadline. etcd alone sets 128 MiB aside.
+free=$(df --output=avail --block-size=1M /var | tail -n 1 | tr -d ' ')
+if [ "$free" -lt 200 ]; then
+	echo "no space left on device: the node's /var has $free MiB free, and Kubernetes needs 200 to start" >&2
+	exit 1
+fi
 rm -f "$@" admin.conf super-admin.conf controller-manager.conf scheduler.conf kubelet.conf \
 	/var/lib/kubelet/pki/kubelet-client-*.pem
 
