@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --match 'v*' --abbrev=0 2>/dev/null || echo v0.1.0)
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
-TEST_VERSIONS ?= 1.31 1.34 1.36
+TEST_VERSIONS ?= 1.31 1.34 1.36.1
 # Passed to `go test` by the integration targets, as in TESTFLAGS='-run TestRepairs'.
 TESTFLAGS ?=
 
