@@ -15,4 +15,6 @@ clean_up() {
   fi
 }
 trap clean_up EXIT
+# A trapped signal waits for seal to end, so nothing is still in use.
+trap 'exit 1' HUP INT TERM
 as_root env TMPDIR="$scratch" "$seal" "$@"
