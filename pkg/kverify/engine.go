@@ -23,6 +23,7 @@ const (
 	// firstPatience is how long a probe may take before it is tried afresh. It doubles each
 	// time it runs out, so it never keeps a slow machine from passing.
 	firstPatience = 5 * time.Second
+	slowProbe     = time.Second
 	// lastWords is how long probes get, once cancelled, to say what they were stuck on.
 	lastWords = 400 * time.Millisecond
 )
@@ -164,17 +165,19 @@ func (e *engine) launchDue(ctx context.Context) time.Duration {
 
 func (e *engine) pause(t *trial) time.Duration {
 	_, onNode := errors.AsType[*nodeFault](t.err)
+	// A probe this slow means a machine that is short of CPU, which the cluster needs more than we do.
+	rest := min(2*(t.ended.Sub(t.began)-slowProbe), recheckInterval)
 	switch {
 	case t.holds && e.allHold() && e.unconfirmed(t):
 		return 0
 	case t.holds:
 		return recheckInterval
 	case t.changed:
-		return burstInterval
+		return max(burstInterval, rest)
 	case onNode || len(t.watches) == 0:
-		return pollInterval
+		return max(pollInterval, rest)
 	}
-	return watchedInterval
+	return max(watchedInterval, rest)
 }
 
 func (e *engine) launch(ctx context.Context, t *trial, now time.Time) {

@@ -96,11 +96,18 @@ func wait(ctx context.Context, cluster subject, options WaitOptions) error {
 	return d.failure()
 }
 
+// restAfter keeps the search for causes from using up the CPU of a machine that is merely slow.
+func restAfter(began time.Time, least time.Duration) time.Duration {
+	return max(least, min(4*time.Since(began), lookPatience))
+}
+
 func watchForDoom(ctx context.Context, cluster subject, stop context.CancelCauseFunc) {
-	for sleep(ctx, hopeInterval) {
+	for pause := hopeInterval; sleep(ctx, pause); {
+		began := time.Now()
 		look, cancel := context.WithTimeout(ctx, lookPatience)
 		doom := cluster.doom(look)
 		cancel()
+		pause = restAfter(began, hopeInterval)
 		if doom != nil {
 			stop(doom)
 		}
@@ -112,10 +119,12 @@ func watchForDoom(ctx context.Context, cluster subject, stop context.CancelCause
 func reportProblems(ctx context.Context, cluster subject, report progress.Reporter) []Problem {
 	var last []Problem
 	reported := map[problemKey]bool{}
-	for pause := problemsAfter; sleep(ctx, pause); pause = problemsInterval {
+	for pause := problemsAfter; sleep(ctx, pause); {
+		began := time.Now()
 		look, cancel := context.WithTimeout(ctx, lookPatience)
 		found, ok := await(look, background(func() []Problem { return findProblems(look, cluster) }))
 		cancel()
+		pause = restAfter(began, problemsInterval)
 		if !ok || ctx.Err() != nil {
 			continue
 		}

@@ -22,11 +22,12 @@ release() {
 
 # Opening the port costs no process, so curl runs only once there is a server to ask.
 await() {
-	local host=$1 port=$2 path=$3
+	local host=$1 port=$2 path=$3 began=$SECONDS
 	shift 3
 	until { : <>"/dev/tcp/$host/$port"; } 2>/dev/null &&
-		curl --silent --fail --max-time 5 --output /dev/null "$@" "https://$host:$port$path"; do
-		sleep 0.1
+		curl --silent --fail --max-time 20 --output /dev/null "$@" "https://$host:$port$path"; do
+		# On a slow machine the asking would take the CPU that the server needs.
+		if ((SECONDS - began < 20)); then sleep 0.1; else sleep 2; fi
 	done
 }
 
