@@ -19,7 +19,7 @@ func TestNamesAreReadAsPeopleTypeThem(t *testing.T) {
 	if !slices.Equal(names, []string{"metrics-server", "ingress"}) {
 		t.Errorf("got %q", names)
 	}
-	for typed, meant := range map[string]string{"ingres": "ingress", "metrics": "metrics-server", "registy": "registry", "load-balancer": "loadbalancer"} {
+	for typed, meant := range map[string]string{"ingres": "ingress", "metrics": "metrics-server", "regstry": "registry", "load-balancer": "loadbalancer"} {
 		if _, err := ParseNames([]string{"ingress", typed}); !failure.Is(err, failure.Usage) || !strings.Contains(err.Error(), `mean "`+meant+`"`) {
 			t.Errorf("%s: got %v", typed, err)
 		}

@@ -64,7 +64,7 @@ func (o *observer) apiServerRuns(ctx context.Context, asOf time.Time) error {
 func (o *observer) apiServerMissing(ctx context.Context) bool {
 	snapshots := o.snapshots[o.controlPlane().Name]
 	// A node that hangs leaves the last snapshot to judge by.
-	await(ctx, background(func() error { _, err := snapshots.get(ctx, justNow()); return err }))
+	_, _ = await(ctx, background(func() error { _, err := snapshots.get(ctx, justNow()); return err }))
 	seen := snapshots.last()
 	return seen != nil && seen.programs[apiServerProgram].pid == 0
 }
