@@ -3,10 +3,10 @@
 package integration
 
 import (
-	"context"
 	"crypto/tls"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,16 +27,15 @@ const (
 // TestOfficeNetwork has a proxy, a company CA and systemd-resolved's stub.
 func TestOfficeNetwork(t *testing.T) {
 	forEachDriver(t, func(t *testing.T, driver string) {
-		if driver == docker {
-			// dockerd looks for the stub only when it starts, so it restarts on the way in and out.
-			t.Cleanup(func() { restartDockerd(t) })
-		}
 		internet := newOutside(t)
-		// Nothing answers at the stub's address, as the real one answers no node.
 		replaceFile(t, "/run/systemd/resolve/resolv.conf", "nameserver "+outsideAddress+"\n")
 		replaceFile(t, "/etc/resolv.conf", "nameserver 127.0.0.53\noptions edns0 trust-ad\nsearch .\n")
+		// The real stub answers dockerd, which asks from the host's loopback, but never a node.
 		if driver == docker {
-			restartDockerd(t)
+			stub, err := new(net.ListenConfig).ListenPacket(t.Context(), "udp4", "127.0.0.53:53")
+			check(t, err)
+			defer stub.Close()
+			go internet.serveDNS(stub)
 		}
 
 		const secureHost = "secure" + outsideDomain
@@ -93,15 +92,6 @@ func TestOfficeNetwork(t *testing.T) {
 			c.trySSH(t, "curl -sS --max-time 30 https://"+secureHost).expect(t, 1, "certificate")
 		})
 	})
-}
-
-func restartDockerd(t *testing.T) {
-	t.Helper()
-	if suite.dockerd == nil {
-		t.Fatal("this test restarts dockerd, so it needs the tests' own: unset LOCALKUBE_TEST_DOCKER_HOST")
-	}
-	suite.dockerd.stop()
-	check(t, suite.dockerd.start(context.WithoutCancel(t.Context())))
 }
 
 func (c *cluster) environmentOf(t testing.TB, program string) map[string]string {
