@@ -181,6 +181,9 @@ func (c *cluster) restConfig(t testing.TB) *rest.Config {
 		&clientcmd.ConfigOverrides{CurrentContext: c.name},
 	).ClientConfig()
 	check(t, err)
+	// client-go caches a transport by file name, and a new cluster of the same name has other certificates there.
+	check(t, rest.LoadTLSFiles(config))
+	config.CAFile, config.CertFile, config.KeyFile = "", "", ""
 	config.Timeout, config.QPS = patience, -1
 	return config
 }

@@ -13,6 +13,11 @@ if [ -e "$state/base-config" ]; then skip=$skip,addon/coredns; fi
 proxy=$({ echo "$API_PORT"; tac /kind/kubeadm.conf | sed '/^---$/,$d'; } | cksum)
 if [ "$(cat "$state/proxy-config" 2>/dev/null)" = "$proxy" ]; then skip=$skip,addon/kube-proxy; fi
 kubeadm init --config /kind/kubeadm.conf --skip-token-print --skip-phases "$skip"
+case $skip in *addon/kube-proxy*) ;; *)
+	# With no request it gets next to no CPU on a busy node. On cgroup v1, runc then fails to start it ("unable to freeze").
+	kubectl -n kube-system set resources daemonset/kube-proxy --requests cpu=100m
+	;;
+esac
 
 if [ -e "$state/base-config" ] && [ -n "$(kubectl -n kube-system get deployment coredns --ignore-not-found -o name)" ]; then
 	kubectl -n kube-system set env deployment/coredns "KUBERNETES_SERVICE_PORT=$API_PORT"
