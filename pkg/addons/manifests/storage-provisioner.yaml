@@ -79,6 +79,8 @@ spec:
         - name: provisioner
           image: {{printf "%q" .Storage.Provisioner}}
           imagePullPolicy: IfNotPresent
+          # With no request it is starved on a busy node, and on cgroup v1 runc may fail to start it.
+          resources: {requests: {cpu: 50m}}
           # The published image's entrypoint needs a shell that the image lacks.
           command: [local-path-provisioner, start]
           # With both files mounted, it needs no answer from the API server to start.
