@@ -83,5 +83,10 @@ func (b *Bootstrapper) ApplyCNI(ctx context.Context, manifest []byte) error {
 // Halt stops whatever would start containers in a node that is shutting down.
 // From here on the node no longer counts as running its configuration, so a start boots it again.
 func Halt(ctx context.Context, node runner.Runner) error {
-	return runner.Do(ctx, node, runner.Script(`rm -f "$1"; systemctl stop localkube-order; systemctl stop kubelet`, runningConfig)...)
+	// On cgroup v1 runc freezes a container while it sets it up. Killed then, it would leave processes that cannot die.
+	const halt = `rm -f "$1"
+systemctl stop localkube-order
+systemctl stop kubelet
+for _ in $(seq 100); do pgrep -x runc >/dev/null || break; sleep 0.05; done`
+	return runner.Do(ctx, node, runner.Script(halt, runningConfig)...)
 }

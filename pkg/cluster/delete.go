@@ -11,6 +11,7 @@ import (
 	"github.com/docker/machine/libmachine/state"
 	"k8s.io/klog/v2"
 
+	"github.com/localkube/localkube/pkg/bootstrapper"
 	"github.com/localkube/localkube/pkg/cruntime"
 	"github.com/localkube/localkube/pkg/driver"
 	"github.com/localkube/localkube/pkg/driver/docker"
@@ -91,8 +92,9 @@ func thawForKill(ctx context.Context, machine driver.Machine) error {
 	}
 	patience, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	if _, err := cruntime.ThawAll(patience, machine); err != nil {
-		klog.V(1).Infof("cannot thaw inside the node: %v", err)
+	_, err = cruntime.ThawAll(patience, machine)
+	if err := errors.Join(err, bootstrapper.Halt(patience, machine)); err != nil {
+		klog.V(1).Infof("cannot thaw and halt the node: %v", err)
 	}
 	return ctx.Err()
 }

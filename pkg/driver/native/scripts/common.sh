@@ -52,6 +52,8 @@ end_node() {
 			echo "the node's processes do not end; is a cgroup above ${left%%[[:space:]]*} frozen?" >&2
 			exit 1
 		fi
+		# runc in the node freezes a container while it sets it up, and may have died doing so.
+		thaw_node
 		printf '%s\n' "$left" | sort -r | while IFS= read -r cgroup; do
 			for pid in $(cat "$cgroup/cgroup.procs" 2>/dev/null); do
 				if [ "$pid" -gt 1 ]; then kill -KILL "$pid" 2>/dev/null || true; fi
