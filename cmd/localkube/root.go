@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,9 +31,11 @@ what it waited for works. When it cannot, it says why and loses nothing.`,
 
 	addGroup(root, "Run a cluster:", newStartCommand(a), newWaitCommand(a), newStatusCommand(a), newStopCommand(a),
 		newPauseCommand(a), newUnpauseCommand(a), newDeleteCommand(a))
+	addGroup(root, "Grow, save and restore it:", slices.Concat(nodeCommands(a), snapshotCommands(a))...)
 	addGroup(root, "Work with it:", newKubectlCommand(a), newApplyCommand(a), newImageCommand(a), newAddonsCommand(a), newSSHCommand(a), newIPCommand(a),
 		newServiceCommand(a), newTunnelCommand(a), newLogsCommand(a))
-	addGroup(root, "Set up:", newProfileCommand(a), newConfigCommand(a), newUpdateContextCommand(a), newNodeImageCommand(a), newDoctorCommand(a))
+	addGroup(root, "Share ports and files:", accessCommands(a)...)
+	addGroup(root, "Set up:", newProfileCommand(a), newConfigCommand(a), newUpdateContextCommand(a), newNodeImageCommand(a), newCacheCommand(a), newDoctorCommand(a))
 	help := newHelpCommand()
 	root.AddCommand(newVersionCommand(a), newCompletionCommand(a), newCompanionCommand(), help)
 	root.SetHelpCommand(help)

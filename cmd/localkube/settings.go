@@ -55,7 +55,7 @@ type settingTable []setting
 
 func allSettings() settingTable {
 	type options = cluster.StartOptions
-	return settingTable{
+	return slices.Concat(settingTable{
 		{name: profileKey, reach: ofCommand, usage: "the cluster to act on",
 			apply: func(_ *options, v []string) error { _, err := parseProfileName(v[0]); return err }},
 		{name: "driver", shorthand: "d", alias: "vm-driver", suggestions: cluster.DriverNames(),
@@ -146,7 +146,9 @@ func allSettings() settingTable {
 			apply: func(o *options, v []string) (err error) { o.DryRun, err = profile.ParseBool(v[0]); return err }},
 		{name: "download-only", shape: toggle, reach: ofOneRun, usage: "fetch the node image and kubectl, but start nothing",
 			apply: func(o *options, v []string) (err error) { o.DownloadOnly, err = profile.ParseBool(v[0]); return err }},
-	}
+		{name: "ephemeral", shape: toggle, usage: "let etcd skip fsync: quicker, but a crash of the host may lose the cluster",
+			apply: func(o *options, v []string) error { return store(&o.Settings.Ephemeral, profile.ParseBool, v[0]) }},
+	}, nodeSettings(), imageSettings(), accessSettings(), snapshotSettings())
 }
 
 // only returns the named rows.

@@ -52,10 +52,13 @@ func TestEverySettingWorksAlikeFromEverySource(t *testing.T) {
 		"etcd-cafile": t.TempDir(), "etcd-certfile": t.TempDir(), "etcd-keyfile": t.TempDir(),
 		"apiserver-port": "6443", "apiserver-names": "a.test,b.test", "apiserver-ips": "10.0.0.1", "embed-certs": "true",
 		"keep-context": "false", "namespace": "shop", "native-root": t.TempDir(), "delete-on-failure": "true", "dry-run": "true", "download-only": "true",
+		"ephemeral": "true", "nodes": "3", "ha": "false", "images": "app:dev,db:dev", "auto-load": "true", "from-snapshot": "base",
+		"registry-mirror": "https://mirror.test", "insecure-registry": "registry.test:5000",
+		"ports": "8080:80,8443:443", "mount-string": t.TempDir() + ":/src",
 	}
 	untouched := newTestApp(t).options(t, "")
 	for _, s := range allSettings() {
-		if s.name == profileKey || s.name == "container-runtime" { // these set no option
+		if s.name == profileKey || s.name == "container-runtime" || s.name == "ha" { // these set no option
 			continue
 		}
 		t.Run(s.name, func(t *testing.T) {

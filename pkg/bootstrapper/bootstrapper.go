@@ -51,7 +51,8 @@ func (b *Bootstrapper) fingerprint() (string, error) {
 		Files        []runner.File
 		CPUs, Memory profile.Limit
 		Published    string
-	}{files, p.CPUs, p.Memory, fmt.Sprint(p.ListenAddress, p.HostPort)})
+		Mounts       []profile.Mount `json:",omitempty"`
+	}{files, p.CPUs, p.Memory, fmt.Sprint(p.ListenAddress, p.HostPort), p.Mounts})
 	return fmt.Sprintf("%x", sha256.Sum256(described)), err
 }
 

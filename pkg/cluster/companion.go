@@ -79,6 +79,8 @@ func (c *Cluster) RunCompanion(ctx context.Context) error {
 		all, ctx := errgroup.WithContext(ctx)
 		all.Go(func() error { return keeper.Keep(ctx) })
 		all.Go(func() error { return loadbalancer.Run(ctx, core, loadBalancerConfig(saved, report)) })
+		all.Go(func() error { return c.autoLoad(ctx, saved, report) })
+		all.Go(func() error { return c.warnOfIgnored(ctx, saved, report) })
 		all.Go(func() error { return c.awaitProfileChange(ctx, saved.Profile) })
 		all.Go(func() error { return awaitNodeExit(ctx, saved, core) })
 		return all.Wait()

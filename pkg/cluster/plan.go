@@ -54,6 +54,11 @@ func (s *starter) plan(ctx context.Context) (err error) {
 	if !p.ListenAddress.IsLoopback() {
 		s.report.Warn("The daemon's loopback is not this machine's, so the API server is published on its address %s and reached at %s", p.ListenAddress, p.APIHost)
 	}
+	for _, check := range []func(context.Context) error{s.planPorts, s.planMounts, s.planImages} {
+		if err := check(ctx); err != nil {
+			return err
+		}
+	}
 	return checkCapacity(p, s.host)
 }
 

@@ -27,6 +27,10 @@ type StartOptions struct {
 	DeleteOnFailure      bool
 	// Manifests are applied once the API server is up, and are not saved.
 	Manifests Manifests
+	// Images are loaded before the manifests are applied.
+	Images []string
+	// FromSnapshot names the snapshot that a new cluster is a clone of.
+	FromSnapshot string
 	// CompanionCommand is a command that calls RunCompanion. Without one the companion runs in this process.
 	CompanionCommand []string
 }
@@ -46,6 +50,8 @@ type starter struct {
 	runtime cruntime.Config
 	cni     []byte
 	bucket  *bucket
+	toLoad  imagePlan
+	workers workerPlan
 	// ca is known once the control plane is configured, and booted is set if this start did that.
 	ca     *bootstrapper.Authority
 	booted bool

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/runner"
 )
 
@@ -30,7 +31,8 @@ type Config struct {
 	// Environment holds NAME=value pairs.
 	Environment []string
 	// ExtraCAs holds one certificate each, in PEM.
-	ExtraCAs [][]byte
+	ExtraCAs   [][]byte
+	Registries profile.Registries
 }
 
 const applyScript = `digest=$1 applied=$2 cas=$3 staged=$4

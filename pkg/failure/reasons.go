@@ -11,6 +11,8 @@ var (
 	AddonDisablePaused = Reason{"MK_ADDON_DISABLE_PAUSED", 11}
 	Usage              = Reason{"MK_USAGE", 14}
 
+	Unimplemented = Reason{"MK_UNIMPLEMENTED", 16}
+
 	InsufficientMemory = Reason{"RSRC_INSUFFICIENT_REQ_MEMORY", 23}
 	DiskFull           = Reason{"RSRC_INSUFFICIENT_STORAGE", 26}
 	InsufficientCores  = Reason{"RSRC_INSUFFICIENT_CORES", 29}
@@ -18,6 +20,9 @@ var (
 	HostHome           = Reason{"HOST_HOME", 30}
 	HostNodeImage      = Reason{"HOST_NODE_IMAGE", 30}
 	HostNodeImageBuild = Reason{"HOST_NODE_IMAGE_BUILD", 30}
+	HostSnapshot       = Reason{"HOST_SNAPSHOT", 30}
+	HostImage          = Reason{"HOST_IMAGE", 30}
+	HostPathMissing    = Reason{"HOST_PATH_MISSING", 35}
 	HostProfileBusy    = Reason{"HOST_PROFILE_BUSY", 31}
 	HostMissingProgram = Reason{"HOST_MISSING_PROGRAM", 35}
 	HostProfile        = Reason{"HOST_CONFIG_LOAD", 38}
@@ -37,6 +42,7 @@ var (
 	NativePermission = Reason{"PROVIDER_NATIVE_PERMISSION", 67}
 
 	SubnetConflict = Reason{"IF_SUBNET_CONFLICT", 71}
+	PortConflict   = Reason{"IF_PORT_CONFLICT", 71}
 
 	GuestStart         = Reason{"GUEST_START", 80}
 	GuestProvision     = Reason{"GUEST_PROVISION", 80}
@@ -45,6 +51,18 @@ var (
 	GuestPause         = Reason{"GUEST_PAUSE", 80}
 	GuestUnpause       = Reason{"GUEST_UNPAUSE", 80}
 	GuestImageLoad     = Reason{"GUEST_IMAGE_LOAD", 80}
+	GuestImageList     = Reason{"GUEST_IMAGE_LIST", 80}
+	GuestImageRemove   = Reason{"GUEST_IMAGE_REMOVE", 80}
+	GuestImagePull     = Reason{"GUEST_IMAGE_PULL", 80}
+	GuestImageTag      = Reason{"GUEST_IMAGE_TAG", 80}
+	GuestImageSave     = Reason{"GUEST_IMAGE_SAVE", 80}
+	GuestImageBuild    = Reason{"GUEST_IMAGE_BUILD", 80}
+	GuestNodeAdd       = Reason{"GUEST_NODE_ADD", 80}
+	GuestNodeDelete    = Reason{"GUEST_NODE_DELETE", 80}
+	GuestNodeStart     = Reason{"GUEST_NODE_START", 80}
+	GuestMount         = Reason{"GUEST_MOUNT", 80}
+	GuestCopy          = Reason{"GUEST_COPY", 80}
+	GuestSnapshot      = Reason{"GUEST_SNAPSHOT", 80}
 	GuestStatus        = Reason{"GUEST_STATUS", 80}
 	ManifestRejected   = Reason{"GUEST_MANIFEST_REJECTED", 80}
 	ManifestFailed     = Reason{"GUEST_MANIFEST_FAILED", 80}

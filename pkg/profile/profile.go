@@ -42,6 +42,14 @@ type Profile struct {
 	NodesOnThisMachine bool
 	LoadBalancer       LoadBalancerMode `json:",omitempty"`
 
+	Ports      []Port     `json:",omitempty"`
+	Mounts     []Mount    `json:",omitempty"`
+	Registries Registries `json:",omitzero"`
+	// AutoLoad has the companion load the images that pods name from the user's Docker or Podman.
+	AutoLoad bool `json:",omitempty"`
+	// Ephemeral lets etcd skip fsync, so a crash of the host may lose the cluster.
+	Ephemeral bool `json:",omitempty"`
+
 	EmbedCerts  bool
 	KeepContext bool
 	// Wait holds the checks that start waits for; empty means none.

@@ -32,6 +32,13 @@ type Settings struct {
 	Addons        *[]string
 	InstallAddons *bool
 
+	// Nodes counts the control plane too.
+	Nodes                               *int
+	Ports                               *[]Port
+	Mounts                              *[]Mount
+	RegistryMirrors, InsecureRegistries *[]string
+	AutoLoad, Ephemeral                 *bool
+
 	LoadBalancer                          *LoadBalancerMode
 	EtcdServers                           *[]string
 	EtcdCAFile, EtcdCertFile, EtcdKeyFile *string
@@ -74,6 +81,14 @@ func (s Settings) Over(fallback Settings) Settings {
 		EtcdKeyFile:       cmp.Or(s.EtcdKeyFile, fallback.EtcdKeyFile),
 		DropExtraOptions:  slices.Concat(fallback.DropExtraOptions, s.DropExtraOptions),
 		ClearExtraOptions: s.ClearExtraOptions || fallback.ClearExtraOptions,
+
+		Nodes:              cmp.Or(s.Nodes, fallback.Nodes),
+		Ports:              cmp.Or(s.Ports, fallback.Ports),
+		Mounts:             cmp.Or(s.Mounts, fallback.Mounts),
+		RegistryMirrors:    cmp.Or(s.RegistryMirrors, fallback.RegistryMirrors),
+		InsecureRegistries: cmp.Or(s.InsecureRegistries, fallback.InsecureRegistries),
+		AutoLoad:           cmp.Or(s.AutoLoad, fallback.AutoLoad),
+		Ephemeral:          cmp.Or(s.Ephemeral, fallback.Ephemeral),
 	}
 	if s.ExtraOptions != nil || fallback.ExtraOptions != nil {
 		merged.ExtraOptions = new(s.optionsOver(fallback.optionsOver(nil)))
@@ -108,7 +123,7 @@ func New(name string, s Settings) (*Profile, error) {
 		return nil, err
 	}
 	p.Nodes[0].PodCIDR = netip.PrefixFrom(p.KubernetesConfig.PodCIDR.Addr(), nodePodBits)
-	if err := cmp.Or(p.checkRanges(), p.checkEtcd()); err != nil {
+	if err := cmp.Or(p.checkRanges(), p.checkEtcd(), p.setNodeCount(s.Nodes)); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -126,7 +141,7 @@ func (p *Profile) With(s Settings) (*Profile, error) {
 	if err := p.checkFixed(changed); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(changed.checkRanges(), changed.checkEtcd()); err != nil {
+	if err := cmp.Or(changed.checkRanges(), changed.checkEtcd(), changed.setNodeCount(s.Nodes)); err != nil {
 		return nil, err
 	}
 	return changed, nil
@@ -135,7 +150,7 @@ func (p *Profile) With(s Settings) (*Profile, error) {
 func (p *Profile) clone() *Profile {
 	c := *p
 	c.Wait, c.Nodes = slices.Clone(p.Wait), slices.Clone(p.Nodes)
-	c.Addons = maps.Clone(p.Addons)
+	c.Addons, c.Ports, c.Mounts = maps.Clone(p.Addons), slices.Clone(p.Ports), slices.Clone(p.Mounts)
 	k := &c.KubernetesConfig
 	k.APIServerNames, k.APIServerIPs = slices.Clone(k.APIServerNames), slices.Clone(k.APIServerIPs)
 	k.FeatureGates, k.ExtraOptions = maps.Clone(k.FeatureGates), slices.Clone(k.ExtraOptions)
@@ -167,6 +182,12 @@ func (p *Profile) apply(s Settings) error {
 	assign(&k.Etcd.CAFile, s.EtcdCAFile)
 	assign(&k.Etcd.CertFile, s.EtcdCertFile)
 	assign(&k.Etcd.KeyFile, s.EtcdKeyFile)
+	assign(&p.Ports, s.Ports)
+	assign(&p.Mounts, s.Mounts)
+	assign(&p.Registries.Mirrors, s.RegistryMirrors)
+	assign(&p.Registries.Insecure, s.InsecureRegistries)
+	assign(&p.AutoLoad, s.AutoLoad)
+	assign(&p.Ephemeral, s.Ephemeral)
 	p.addAddons(s)
 
 	options := s.optionsOver(k.ExtraOptions)

@@ -114,6 +114,7 @@ func (m *machine) settings(spec driver.BootSpec) []string {
 	if _, err := os.Stat("/lib/modules"); err == nil || spec.Host.DataDir == "" {
 		args = append(args, "--volume=/lib/modules:/lib/modules:ro")
 	}
+	args = append(args, mountFlags(p.Mounts)...)
 	if cpus := driver.Resolve(p.CPUs, spec.Host.CPUs); cpus > 0 {
 		args = append(args, fmt.Sprintf("--cpus=%d", cpus))
 	}

@@ -1,0 +1,3 @@
+package main
+
+func imageSettings() settingTable { return nil }

@@ -1,0 +1,5 @@
+package docker
+
+import "github.com/localkube/localkube/pkg/profile"
+
+func mountFlags(mounts []profile.Mount) []string { return nil }

@@ -1,0 +1,3 @@
+package profile
+
+func (p *Profile) setNodeCount(asked *int) error { return nil }
