@@ -20,6 +20,14 @@ release() {
 	done
 }
 
+# finish runs work that was left for this point of a boot. Cut short, it is run again on the next.
+finish() {
+	if [[ -e $state/$1 ]]; then
+		sh -euc '. /kind/localkube/common.sh; . "$state/$0"' "$1"
+		rm "$state/$1"
+	fi
+}
+
 # Opening the port costs no process, so curl runs only once there is a server to ask.
 await() {
 	local host=$1 port=$2 path=$3 began=$SECONDS
@@ -50,6 +58,7 @@ if [[ $EXTERNAL_ETCD == false ]]; then
 		--cert pki/etcd/healthcheck-client.crt --key pki/etcd/healthcheck-client.key
 fi
 
+finish before-apiserver
 echo "waiting for the API server"
 release kube-apiserver
 if [[ $restarted ]]; then
@@ -62,6 +71,7 @@ await "$CONTROL_PLANE_IP" "$API_PORT" /readyz --cacert pki/ca.crt \
 echo "applying base resources"
 /kind/localkube/base.sh
 /kind/localkube/offline-dns.sh
+finish before-release
 tell hold
 while [[ -e /run/localkube/hold ]]; do sleep 0.02; done
 
