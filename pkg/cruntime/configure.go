@@ -35,7 +35,7 @@ type Config struct {
 	Registries profile.Registries
 }
 
-const applyScript = `digest=$1 applied=$2 cas=$3 staged=$4
+const applyScript = installRegistries + `digest=$1 applied=$2 cas=$3 staged=$4
 mkdir -p "$cas" "$staged"
 if [ "$(ls "$cas")" != "$(ls "$staged")" ]; then
 	rm -rf "$cas"
@@ -73,6 +73,7 @@ func Configure(ctx context.Context, node runner.Runner, config Config) error {
 		{Path: configFile, Mode: 0o644, Data: amended},
 		{Path: EnvironmentFile, Mode: 0o600, Data: environmentFile(config.Environment)},
 	}
+	files = append(files, registryFiles(config.Registries)...)
 	for _, ca := range config.ExtraCAs {
 		files = append(files, runner.File{Path: fmt.Sprintf("%s/%x.crt", stagedCADir, sha256.Sum256(ca)), Mode: 0o644, Data: ca})
 	}

@@ -18,15 +18,21 @@ func amend(original []byte) ([]byte, error) {
 	}
 	images := []string{"plugins", "io.containerd.grpc.v1.cri", "containerd"}
 	runtime := []string{"plugins", "io.containerd.grpc.v1.cri"}
+	registry := []string{"plugins", "io.containerd.grpc.v1.cri", "registry"}
 	if version, _ := config["version"].(int64); version >= 3 {
 		images = []string{"plugins", "io.containerd.cri.v1.images"}
 		runtime = []string{"plugins", "io.containerd.cri.v1.runtime"}
+		registry = []string{"plugins", "io.containerd.cri.v1.images", "registry"}
 	}
 	// An image whose layers were discarded cannot be exported.
 	subtable(config, images)["discard_unpacked_layers"] = false
 	// Lowering a score below containerd's own takes CAP_SYS_RESOURCE, which some hosts lack. Where they
 	// have it, containerd's score is already the lowest that any container asks for.
 	subtable(config, runtime)["restrict_oom_score_adj"] = true
+	// containerd does not start with both this and the older way to name mirrors.
+	if settings := subtable(config, registry); settings["mirrors"] == nil {
+		settings["config_path"] = hostsDir
+	}
 	return toml.Marshal(config)
 }
 
