@@ -19,6 +19,8 @@ import (
 // startKubernetes configures a node that is up, and waits for the checks.
 func (s *starter) startKubernetes(ctx context.Context) error {
 	running := newInstance(s.profile, s.driver)
+	abandonWorkers := s.bootWorkers(ctx, running)
+	defer abandonWorkers()
 	bootstrap := bootstrapper.New(s.profile, running.machines[0])
 	if err := s.configure(ctx, running.machines[0], bootstrap); err != nil {
 		return err
@@ -97,7 +99,6 @@ func (s *starter) configure(ctx context.Context, machine driver.Machine, bootstr
 	s.runtime.Environment, s.runtime.Registries = proxies.ForNodes(s.profile), s.profile.Registries
 	both, shared := errgroup.WithContext(ctx)
 	both.Go(func() error { return cruntime.Configure(shared, machine, s.runtime) })
-	both.Go(func() error { return s.configureWorkers(shared) })
 	if s.booted {
 		s.report.Step(progress.Certificates, "Configuring containerd, certificates and static pods")
 		both.Go(func() (err error) {

@@ -45,6 +45,8 @@ type Machine interface {
 	Thaw(ctx context.Context) error
 	// PowerOff ends every process of the node at once.
 	PowerOff(ctx context.Context) error
+	// Remove deletes the node with its data, and leaves the rest of the cluster alone.
+	Remove(ctx context.Context) error
 	// Console returns the last lines that the node printed.
 	Console(ctx context.Context) string
 }

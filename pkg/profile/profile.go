@@ -129,7 +129,9 @@ type Node struct {
 	// Name is the node's name in Kubernetes, and Machine that of its container.
 	Name    string
 	Machine string
-	IP      netip.Addr
+	// Slot is 0 for the control plane and stays when other nodes go. Addresses and names follow from it.
+	Slot int `json:",omitempty"`
+	IP   netip.Addr
 	// Port is the API server's port at IP.
 	Port              int
 	PodCIDR           netip.Prefix

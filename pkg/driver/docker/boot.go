@@ -64,11 +64,11 @@ func (m *machine) start(ctx context.Context, spec driver.BootSpec, privileges []
 	}
 	if found && !replace && container.Config.Labels[specLabel] == digest {
 		// `docker network prune` takes the network of a stopped container, which then can never start.
-		_, hasNetwork, err := m.named(ctx, networks, m.profile.Name)
+		network, hasNetwork, err := m.named(ctx, networks, m.profile.Name)
 		if err != nil {
 			return err
 		}
-		if hasNetwork {
+		if hasNetwork && container.canJoin(network) {
 			return m.copyAndStart(ctx, spec.Files)
 		}
 	}

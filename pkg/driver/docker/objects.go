@@ -45,8 +45,17 @@ type object struct {
 		Pid       int
 		StartedAt string
 	}
-	IPAM    struct{ Config []struct{ Subnet string } }
-	Options map[string]string
+	IPAM            struct{ Config []struct{ Subnet string } }
+	Options         map[string]string
+	NetworkSettings struct {
+		Networks map[string]struct{ NetworkID string }
+	}
+}
+
+// canJoin is false for a container that ran on an earlier network of the same name.
+func (o object) canJoin(network object) bool {
+	joined := o.NetworkSettings.Networks[network.Name].NetworkID
+	return joined == "" || joined == network.ID || joined == network.Name
 }
 
 func (o object) owner() string { return o.Labels[idLabel] + o.Config.Labels[idLabel] }

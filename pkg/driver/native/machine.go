@@ -83,6 +83,10 @@ func (m *machine) PowerOff(ctx context.Context) error {
 	return runner.Do(ctx, m.host, m.script("poweroff", m.profile.ID, m.key, driver.BridgeName(m.profile.ID))...)
 }
 
+func (m *machine) Remove(ctx context.Context) error {
+	return runner.Do(ctx, m.host, m.script("remove", m.profile.ID, m.key)...)
+}
+
 func (m *machine) Console(ctx context.Context) string {
 	const lines = 15
 	console, err := runner.Output(ctx, m.host, "tail", "-n", strconv.Itoa(lines), m.dir()+"/console.log")

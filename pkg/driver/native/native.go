@@ -50,7 +50,7 @@ func (*Driver) Daemon() *nodeimage.Daemon { return nil }
 
 // Machine implements driver.Driver.
 func (d *Driver) Machine(p *profile.Profile, index int) driver.Machine {
-	return &machine{Driver: d, profile: p, node: p.Nodes[index], key: fmt.Sprintf("%s-%d", p.ID, index)}
+	return &machine{Driver: d, profile: p, node: p.Nodes[index], key: fmt.Sprintf("%s-%d", p.ID, p.Nodes[index].Slot)}
 }
 
 // script returns the command that runs one of the embedded scripts after common.sh.

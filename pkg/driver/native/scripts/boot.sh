@@ -1,9 +1,10 @@
 id=$1 key=$2 image=$3 config=$4 systemd=$5 bridge=$6 mtu=$7 address=$8 gateway=$9
-lock_cluster "$id"
+lock_cluster "$id" --shared
 use_node "$key"
-end_node
 make_root
 mkdir -p "$dir/upper" "$dir/work" "$dir/rootfs"
+lock_node
+end_node
 echo "$image" >"$dir/image"
 printf '%s' "$config" >"$dir/config.json"
 lower=$root/images/$image
@@ -34,7 +35,7 @@ cd "$dir"
 setsid --wait unshare --mount --propagation slave sh -euc '
 	mount -t overlay overlay -o "lowerdir=../../images/$1,upperdir=upper,workdir=work" rootfs
 	tar -xf - -C rootfs
-	./runc --root "$2" --systemd-cgroup="$3" create --pid-file pid "$4" </dev/null >console.log 2>&1 9>&- ||
+	./runc --root "$2" --systemd-cgroup="$3" create --pid-file pid "$4" </dev/null >console.log 2>&1 7<&- 9>&- ||
 		{ cat console.log >&2; exit 1; }
 ' sh "$image" "$runc_root" "$systemd" "$container"
 

@@ -13,11 +13,25 @@ make_root() {
 	done
 }
 
-# lock_cluster waits out a script whose localkube was killed. Long-lived children must close descriptor 9.
+# lock_cluster waits out a script whose localkube was killed. With --shared, the scripts of
+# several nodes run side by side. Long-lived children must close descriptors 7 and 9.
 lock_cluster() {
 	mkdir -p "$runc_root"
 	exec 9>"$runc_root/../$1.lock"
-	flock 9
+	flock "${2:---exclusive}" 9
+}
+
+lock_node() {
+	if [ -d "$dir" ]; then
+		exec 7<"$dir"
+		flock 7
+	fi
+}
+
+# lock_network covers all clusters, because those of other state folders choose their subnets unseen.
+lock_network() {
+	exec 8<"$runc_root"
+	flock 8
 }
 
 use_node() {
@@ -25,7 +39,7 @@ use_node() {
 }
 
 node_runc() {
-	"$dir/runc" --root "$runc_root" "$@" 9>&-
+	"$dir/runc" --root "$runc_root" "$@" 7<&- 9>&-
 }
 
 # node_cgroups prints the node's cgroups, parents first. It needs none of runc's state, which may be lost.
@@ -67,16 +81,17 @@ end_node() {
 	ip link delete "$veth" 2>/dev/null || true
 }
 
-# rule_removals prints the iptables-restore input that takes out a cluster's rules.
-rule_removals() {
+# replace_rules swaps a cluster's rules for new ones. Each table changes at once, so no connection meets a gap.
+replace_rules() {
 	for table in nat filter; do
 		echo "*$table"
 		iptables -w -t "$table" -S | sed -n "/--comment \"\{0,1\}localkube-$1/s/^-A/-D/p"
+		printf '%s' "$2" | sed -n "/^\*$table/,/^COMMIT/{/^-/p;}"
 		echo COMMIT
-	done
+	done | iptables-restore -w --noflush
 }
 
 disconnect() {
 	if ip link show "$2" >/dev/null 2>&1; then ip link delete "$2"; fi
-	rule_removals "$1" | iptables-restore -w --noflush
+	replace_rules "$1" ""
 }

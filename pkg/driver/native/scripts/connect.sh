@@ -1,8 +1,6 @@
 id=$1 bridge=$2 gateway=$3 forward=$4 rules=$5
-lock_cluster "$id"
-# Clusters of other state folders choose their subnets unseen.
-exec 8<"$runc_root"
-flock 8
+lock_cluster "$id" --shared
+lock_network
 if ip -4 -o address show | grep -F " $gateway " | grep -qvF " $bridge "; then exit 3; fi
 if ! ip link show "$bridge" >/dev/null 2>&1; then
 	# A fixed address, or the bridge takes its ports' and changes under the nodes as they come and go.
@@ -13,8 +11,7 @@ if ! ip -4 -o address show dev "$bridge" | grep -qF " $gateway "; then
 	ip address add "$gateway" dev "$bridge"
 fi
 ip link set "$bridge" up
-rule_removals "$id" | iptables-restore -w --noflush
-printf '%s' "$rules" | iptables-restore -w --noflush
+replace_rules "$id" "$rules"
 echo 1 >"/proc/sys/net/ipv4/conf/$bridge/route_localnet"
 if [ "$forward" = true ] && [ "$(cat /proc/sys/net/ipv4/ip_forward)" = 0 ]; then
 	echo 1 >/proc/sys/net/ipv4/ip_forward
