@@ -53,6 +53,7 @@ for folder in data mnt srv; do
 	mkdir -p "/$folder" "/var/lib/localkube/$folder"
 	mount --bind "/var/lib/localkube/$folder" "/$folder"
 done
+if [ -n "${LOCALKUBE_MOUNTS:-}" ]; then "$own/mounts.sh"; fi
 # `localkube start` is about to configure this boot, and says when the result is whole.
 if [ -e "$own/attended" ]; then rm -f /var/lib/localkube/running-config; fi
 # Addresses change only through localkube, which rewrites everything that holds one.
