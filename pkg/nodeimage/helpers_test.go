@@ -28,7 +28,7 @@ func newTestStore(t testing.TB) *Store {
 	closed.Close()
 	s := NewStore(t.TempDir())
 	s.published.repository = closed.Host + "/" + publishedRepository
-	s.releaseSite = "http://" + closed.Host
+	s.controlPlane, s.releaseSite = closed.Host, "http://"+closed.Host
 	s.keychain = authn.NewMultiKeychain()
 	s.patience.retry = time.Millisecond
 	return s

@@ -3,15 +3,10 @@ package nodeimage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
-
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/progress"
@@ -99,18 +94,7 @@ func (s *Store) copyKubectl(ctx context.Context, image Image, daemon *Daemon, to
 }
 
 func (s *Store) downloadKubectl(ctx context.Context, version string, to io.Writer, report progress.Reporter) error {
-	url := fmt.Sprintf("%s/%s/bin/%s/%s/%s", s.releaseSite, version, s.system, s.architecture, s.kubectlName())
-	digest, err := s.releaseChecksum(ctx, url+".sha256")
-	if err == nil {
-		err = s.get(ctx, url, func(response *http.Response) error {
-			arrived := &meter{report: report, artifact: "kubectl " + version, total: max(0, response.ContentLength)}
-			_, err := copyVerified(ctx, io.MultiWriter(to, arrived), response.Body, digest)
-			if err == nil {
-				arrived.finish()
-			}
-			return err
-		})
-	}
+	err := s.downloadProgram(ctx, version, s.system, s.kubectlName(), to, report)
 	if err == nil {
 		return nil
 	}
@@ -119,35 +103,4 @@ func (s *Store) downloadKubectl(ctx context.Context, version string, to io.Write
 		return described
 	}
 	return described.WithAdvice("Try again, or use a kubectl of your own: the cluster is in your kubeconfig.")
-}
-
-func (s *Store) releaseChecksum(ctx context.Context, url string) (digest v1.Hash, err error) {
-	err = s.get(ctx, url, func(response *http.Response) error {
-		text, err := io.ReadAll(io.LimitReader(response.Body, 1024))
-		if err != nil {
-			return err
-		}
-		digits, _, _ := strings.Cut(strings.TrimSpace(string(text)), " ")
-		if digest, err = v1.NewHash("sha256:" + strings.ToLower(digits)); err != nil {
-			return fmt.Errorf("%s holds no checksum", url)
-		}
-		return nil
-	})
-	return digest, err
-}
-
-func (s *Store) get(ctx context.Context, url string, use func(*http.Response) error) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := (&http.Client{Transport: s.transport()}).Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %s", url, response.Status)
-	}
-	return use(response)
 }

@@ -17,6 +17,7 @@ type Request struct {
 	BaseImage string
 	// Daemon is what will run the nodes; it is nil when they are unpacked from the store.
 	Daemon   *Daemon
+	Mirrors  Mirrors
 	Progress progress.Reporter
 }
 
@@ -36,7 +37,7 @@ func (s *Store) choose(ctx context.Context, request Request, dryRun bool) (image
 	if request.KubernetesVersion, err = NormalizeVersion(request.KubernetesVersion); err != nil {
 		return Image{}, err
 	}
-	job := chooser{Store: s, Request: request, dryRun: dryRun}
+	job := chooser{Store: s.through(request.Mirrors), Request: request, dryRun: dryRun}
 	switch {
 	case request.BaseImage == "":
 		image, err = job.byVersion(ctx)
@@ -77,7 +78,7 @@ func (c chooser) byVersion(ctx context.Context) (Image, error) {
 		return !image.Custom && satisfies(image.KubernetesVersion, c.KubernetesVersion)
 	})
 	if at < 0 {
-		return c.fetch(ctx, c.published.resolve(c.KubernetesVersion))
+		return c.fetchOrPatch(ctx, c.published.resolve(c.KubernetesVersion))
 	}
 
 	best := cached[at]

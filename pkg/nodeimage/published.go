@@ -43,8 +43,8 @@ func (c catalog) resolve(asked string) Image {
 	}
 	for _, known := range c.releases {
 		if satisfies(known.version, asked) {
-			name := c.repository + ":" + known.version
-			return Image{Name: name, Reference: name + "@" + known.digest, KubernetesVersion: known.version}
+			ref := reference{repository: c.repository, tag: known.version, digest: known.digest}
+			return Image{Name: ref.name(), Reference: ref.String(), KubernetesVersion: known.version}
 		}
 	}
 	if isMinor(asked) {
@@ -56,7 +56,7 @@ func (c catalog) resolve(asked string) Image {
 
 func (c catalog) versionOf(digest string) (version string, known bool) {
 	for _, release := range c.releases {
-		if release.digest == digest {
+		if release.digest == digest && digest != "" {
 			return release.version, true
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
@@ -29,6 +28,8 @@ const (
 	noSuchImage
 	accessDenied
 )
+
+var errNotInRegistry = errors.New("neither cached nor in its registry")
 
 // pull brings an image from its registry into the store.
 func (s *Store) pull(ctx context.Context, ref reference, version string, report progress.Reporter) (record, error) {
@@ -76,14 +77,8 @@ func (s *Store) ping(ctx context.Context, ref reference) error {
 
 // remoteImage returns the image for the node's platform, and the digest that pulls it again.
 func (s *Store) remoteImage(ctx context.Context, ref reference, want expectation, report progress.Reporter) (v1.Image, v1.Hash, error) {
-	login, err := authn.Resolve(ctx, s.keychain, ref.remote.Context())
-	if err != nil {
-		// A helper left over from another Docker installation should not block a public image.
-		report.Warn("Pulling without a login, because Docker's saved logins cannot be read: %v", err)
-		login = authn.Anonymous
-	}
-	found, err := remote.Get(ref.remote, remote.WithContext(ctx), remote.WithAuth(login), remote.WithTransport(s.transport()),
-		remote.WithUserAgent("localkube"), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: want.architecture}))
+	platform := remote.WithPlatform(v1.Platform{OS: "linux", Architecture: want.architecture})
+	found, err := remote.Get(ref.remote, append(s.remoteOptions(ctx, ref, report), platform)...)
 	if err != nil {
 		return nil, v1.Hash{}, err
 	}
@@ -182,7 +177,7 @@ func (s *Store) pullFailure(ctx context.Context, ref reference, problem pullProb
 		if ref.repository == s.published.repository {
 			advice = fmt.Sprintf("Not every release is published; these are: %s. %s", strings.Join(s.published.versions(), ", "), advice)
 		}
-		return failure.NodeImageMissing.Errorf("node image %s is neither cached nor in its registry: %w", ref.name(), err).WithAdvice("%s", advice)
+		return failure.NodeImageMissing.Errorf("node image %s is %w: %w", ref.name(), errNotInRegistry, err).WithAdvice("%s", advice)
 	case accessDenied:
 		return failure.Download.Errorf("the registry refused access to %s: %w", ref.name(), err).
 			WithAdvice("Check the name, and run `docker login %s`. %s", ref.remote.Context().RegistryStr(), s.waysOut(ref))

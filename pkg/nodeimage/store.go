@@ -41,6 +41,7 @@ type Store struct {
 	system, architecture string // of this machine
 	published            catalog
 	keychain             authn.Keychain
+	controlPlane         string
 	releaseSite          string
 	patience             patience
 }
@@ -63,6 +64,7 @@ func NewStore(dir string) *Store {
 		architecture: runtime.GOARCH,
 		published:    catalog{publishedRepository, publishedReleases()},
 		keychain:     authn.DefaultKeychain,
+		controlPlane: controlPlaneRepository,
 		releaseSite:  "https://dl.k8s.io/release",
 		patience: patience{
 			contact: 8 * time.Second, stall: 20 * time.Second, retry: 250 * time.Millisecond,
