@@ -44,9 +44,9 @@ func All() []Addon {
 		Maintainer: "localkube", Docs: localPath,
 		manifest: "default-storageclass.yaml", works: (*Installer).storageClassExists, usage: (*Installer).storageClassUsage,
 	}, {
-		Name: "ingress", Summary: "Traefik, the default IngressClass, on ports 80 and 443",
+		Name: "ingress", Summary: "Traefik on ports 80 and 443, for the classes traefik (default) and nginx",
 		Maintainer: "Traefik Labs", Docs: "https://doc.traefik.io/traefik/",
-		Image:    "docker.io/library/traefik:v3.6.12",
+		Image:    "docker.io/library/traefik:v3.7.1",
 		manifest: "ingress.yaml", deployment: objectName{ingressNamespace, "traefik"},
 		works: (*Installer).ingressServes, usage: (*Installer).ingressUsage,
 	}, {

@@ -10,7 +10,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: "localkube:ingress"}
 rules:
-  - {apiGroups: [""], resources: [nodes, secrets, services], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [configmaps, namespaces, nodes, secrets, services], verbs: [get, list, watch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses, ingresses], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [update]}
@@ -30,6 +30,13 @@ metadata:
     ingressclass.kubernetes.io/is-default-class: "true"
 spec:
   controller: traefik.io/ingress-controller
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata: {name: nginx}
+spec:
+  # Not ingress-nginx's own value, or Traefik would also take the classes of a real one.
+  controller: localkube.io/traefik-as-nginx
 ---
 # The way in for a machine that has no route to the node.
 apiVersion: v1
@@ -69,6 +76,23 @@ spec:
             pathType: Exact
             backend: {service: {name: ping, port: {name: ping}}}
 ---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: ping-nginx
+  namespace: localkube-ingress
+  annotations:
+    # This form holds even where the IngressClass of that name is the user's own.
+    kubernetes.io/ingress.class: nginx
+spec:
+  rules:
+    - host: ping-nginx.localkube.internal
+      http:
+        paths:
+          - path: /ping
+            pathType: Exact
+            backend: {service: {name: ping, port: {name: ping}}}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: traefik, namespace: localkube-ingress}
@@ -97,6 +121,13 @@ spec:
             - --ping=true
             - --providers.kubernetesingress=true
             - --providers.kubernetesingress.ingressendpoint.ip=$(KUBERNETES_SERVICE_HOST)
+            - --providers.kubernetesingressnginx=true
+            - --providers.kubernetesingressnginx.controllerclass=localkube.io/traefik-as-nginx
+            - --providers.kubernetesingressnginx.httpentrypoint=web
+            - --providers.kubernetesingressnginx.httpsentrypoint=websecure
+            - --providers.kubernetesingressnginx.publishstatusaddress=$(KUBERNETES_SERVICE_HOST)
+            # Many Ingresses in use have a pattern in a path of type Prefix.
+            - --providers.kubernetesingressnginx.strictvalidatepathtype=false
             # By default a change to an Ingress may take 2 s to count.
             - --providers.providersthrottleduration=0
             - --global.checknewversion=false
