@@ -3,7 +3,6 @@ package cluster
 import (
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,39 +12,10 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/manifests"
-	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/textfile"
 )
 
-const (
-	largestCNIManifest = 16 << 20
-	largestCAFile      = 4 << 20
-)
-
-// readCNIManifest returns the manifest that --cni names, or nil. A cluster that
-// exists has had it applied, so the file need not be there any more.
-func readCNIManifest(p *profile.Profile, clusterExists bool) ([]byte, error) {
-	path := p.KubernetesConfig.CNI
-	if path == profile.CNIAuto || path == profile.CNINone {
-		return nil, nil
-	}
-	manifest, err := textfile.Read(path, largestCNIManifest)
-	if clusterExists && errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var objects []manifests.Object
-	if err == nil {
-		objects, err = manifests.Parse(path, manifest)
-	}
-	if err == nil && len(objects) == 0 {
-		err = fmt.Errorf("%s holds no object", path)
-	}
-	if err != nil {
-		return nil, failure.Usage.Errorf("--cni: %w", err).WithAdvice("Give a file that `kubectl apply -f` would take.")
-	}
-	return manifests.Encode(objects)
-}
+const largestCAFile = 4 << 20
 
 // readExtraCAs returns each certificate in a folder's .pem, .crt, .cer and .der files, in PEM.
 func readExtraCAs(dir string) ([][]byte, error) {

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,40 +47,54 @@ func ParseNamespace(text string) (string, error) {
 	return name, nil
 }
 
-// ParseContainerRuntime accepts the one runtime that nodes have.
+// ParseContainerRuntime returns containerd, the one runtime that nodes have, or docker, for which auto-load stands in.
 func ParseContainerRuntime(text string) (string, error) {
-	if name := strings.ToLower(strings.TrimSpace(text)); name != ContainerRuntime && name != "auto" {
-		return "", failure.Usage.Errorf("%s is not available, because node images hold only containerd", quote(text)).
-			WithAdvice("Leave the setting out. Images built with Docker run unchanged: `docker save` them, then `localkube image load FILE`.")
+	switch name := strings.ToLower(strings.TrimSpace(text)); name {
+	case ContainerRuntime, "auto":
+		return ContainerRuntime, nil
+	case "docker":
+		return name, nil
 	}
-	return ContainerRuntime, nil
+	return "", failure.Usage.Errorf("%s is not available, because node images hold only containerd", quote(text)).
+		WithAdvice("Leave the setting out. The same images and manifests run on containerd.")
 }
 
+// CNIKindnet, as KubernetesConfig.CNI, is the pod network that comes in a kindest/node image.
+const CNIKindnet = "kindnet"
+
 var (
-	builtInCNIWords = []string{"", CNIAuto, "true"}
+	builtInCNIWords = []string{"", CNIAuto, "true", "bridge"}
 	noCNIWords      = []string{CNINone, "none"}
-	cniPluginNames  = []string{"bridge", "calico", "cilium", "flannel", "kindnet", "weave"}
+	cniPluginNames  = []string{"antrea", "calico", "canal", "cilium", "flannel", "weave"}
 )
+
+// IsURL tells a manifest on a server from one in a file.
+func IsURL(text string) bool { return strings.Contains(text, "://") }
 
 // NamesManifest reports whether ParseCNI takes the text for a path.
 func NamesManifest(text string) bool {
-	words := slices.Concat(builtInCNIWords, noCNIWords, cniPluginNames)
-	return !slices.Contains(words, strings.ToLower(strings.TrimSpace(text))) && !strings.Contains(text, "://")
+	words := slices.Concat(builtInCNIWords, noCNIWords, cniPluginNames, []string{CNIKindnet})
+	return !slices.Contains(words, strings.ToLower(strings.TrimSpace(text))) && !IsURL(text)
 }
 
-// ParseCNI reads "auto", "false" or the path of a manifest, which it makes absolute.
+// ParseCNI reads "auto", "false", "kindnet", or the URL or path of a manifest. It makes a path absolute.
 func ParseCNI(text string) (string, error) {
-	const forms = "Use --cni=auto for the built-in pod network, --cni=false for none, or save the plugin's manifest and pass --cni=PATH."
+	const forms = "Give the plugin's manifest as --cni=PATH or --cni=URL. The names are auto or bridge for the built-in pod network, kindnet, and false for none."
 	text = strings.TrimSpace(text)
 	switch word := strings.ToLower(text); {
 	case slices.Contains(builtInCNIWords, word):
 		return CNIAuto, nil
 	case slices.Contains(noCNIWords, word):
 		return CNINone, nil
+	case word == CNIKindnet:
+		return word, nil
 	case slices.Contains(cniPluginNames, word):
 		return "", failure.Usage.Errorf("localkube does not bundle %s", word).WithAdvice(forms)
-	case !NamesManifest(text):
-		return "", failure.Usage.Errorf("%s is a URL, and the manifest must be a file", quote(text)).WithAdvice(forms)
+	case IsURL(text):
+		if address, err := url.Parse(text); err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" {
+			return "", failure.Usage.Errorf("%s is not an http or https URL", quote(text)).WithAdvice(forms)
+		}
+		return text, nil
 	}
 	path, err := filepath.Abs(text)
 	if err != nil {

@@ -65,7 +65,9 @@ func TestFormsThatAreEqual(t *testing.T) {
 		{"san", "*.corp.test", []string{"*.CORP.test"}},
 		{"address", "10.0.0.1", []string{"10.0.0.1", "::ffff:10.0.0.1"}},
 		{"bool", "true", []string{"true", "YES", "on", "1"}},
-		{"cni", CNIAuto, []string{"auto", "True"}},
+		{"cni", CNIAuto, []string{"auto", "True", "bridge"}},
+		{"cni", CNIKindnet, []string{"Kindnet"}},
+		{"cni", "https://example.test/cni.yaml", []string{" https://example.test/cni.yaml"}},
 		{"cni", CNINone, []string{"false", "none"}},
 	} {
 		for _, form := range c.forms {
@@ -104,7 +106,7 @@ func TestRefusals(t *testing.T) {
 		{"namespace", "a.b", failure.Usage, "namespace"},
 		{"runtime", "cri-o", failure.Usage, "only containerd"},
 		{"cni", "Calico", failure.Usage, "--cni=PATH"},
-		{"cni", "https://example.test/cni.yaml", failure.Usage, "must be a file"},
+		{"cni", "ftp://example.test/cni.yaml", failure.Usage, "not an http or https URL"},
 		{"cni", "missing.yaml", failure.Usage, "cannot read"},
 		{"cni", ".", failure.Usage, "not a regular file"},
 	} {
