@@ -32,7 +32,7 @@ func (s *starter) plan(ctx context.Context) (err error) {
 		return err
 	}
 	s.awaitAskedAddons()
-	if s.cni, err = readCNIManifest(p, s.saved); err != nil {
+	if err := s.planCNI(ctx); err != nil {
 		return err
 	}
 	if s.runtime.ExtraCAs, err = readExtraCAs(s.home.CertsDir()); err != nil {
@@ -100,7 +100,7 @@ func (s *starter) loadProfile(ctx context.Context) error {
 }
 
 func (s *starter) imageRequest() nodeimage.Request {
-	request := nodeimage.Request{BaseImage: s.profile.BaseImage, Progress: s.report}
+	request := nodeimage.Request{BaseImage: s.profile.BaseImage, Mirrors: s.options.Mirrors, Progress: s.report}
 	if version := s.options.Settings.KubernetesVersion; version != nil {
 		request.KubernetesVersion = *version
 	}

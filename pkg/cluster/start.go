@@ -31,6 +31,8 @@ type StartOptions struct {
 	Images []string
 	// FromSnapshot names the snapshot that a new cluster is a clone of.
 	FromSnapshot string
+	// Mirrors say where the node image and its parts are fetched from.
+	Mirrors nodeimage.Mirrors
 	// CompanionCommand is a command that calls RunCompanion. Without one the companion runs in this process.
 	CompanionCommand []string
 }
@@ -84,6 +86,9 @@ func (c *Cluster) Start(ctx context.Context, options StartOptions) error {
 	}
 	if options.DownloadOnly {
 		return s.finishDownload(ctx)
+	}
+	if err := s.deadline.within(ctx, s.takeKindnet); err != nil {
+		return s.hostFailure(err)
 	}
 
 	err := s.deadline.within(ctx, func(ctx context.Context) error {
