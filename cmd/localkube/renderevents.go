@@ -6,6 +6,7 @@ import (
 	"io"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -30,18 +31,20 @@ type cloudEvent struct {
 
 // eventData has the keys of every type of event. A pointer marks a key that is sent even when empty.
 type eventData struct {
-	Name        string  `json:"name,omitempty"`
-	Message     string  `json:"message,omitempty"`
-	CurrentStep string  `json:"currentstep,omitempty"`
-	TotalSteps  string  `json:"totalsteps,omitempty"`
-	Artifact    string  `json:"artifact,omitempty"`
-	Progress    string  `json:"progress,omitempty"`
-	Check       string  `json:"check,omitempty"`
-	Duration    string  `json:"duration,omitempty"`
-	ExitCode    string  `json:"exitcode,omitempty"`
-	Advice      *string `json:"advice,omitempty"`
-	URL         *string `json:"url,omitempty"`
-	Issues      *string `json:"issues,omitempty"`
+	Name        string   `json:"name,omitempty"`
+	Message     string   `json:"message,omitempty"`
+	CurrentStep string   `json:"currentstep,omitempty"`
+	TotalSteps  string   `json:"totalsteps,omitempty"`
+	Artifact    string   `json:"artifact,omitempty"`
+	Progress    string   `json:"progress,omitempty"`
+	Check       string   `json:"check,omitempty"`
+	Duration    string   `json:"duration,omitempty"`
+	Timing      spanKind `json:"timing,omitempty"`
+	From        string   `json:"from,omitempty"`
+	ExitCode    string   `json:"exitcode,omitempty"`
+	Advice      *string  `json:"advice,omitempty"`
+	URL         *string  `json:"url,omitempty"`
+	Issues      *string  `json:"issues,omitempty"`
 }
 
 // eventRenderer writes one CloudEvent a line.
@@ -73,7 +76,7 @@ func (r *eventRenderer) report(event progress.Event) {
 		r.send("info", eventData{
 			Message:  event.Name + ": ok after " + formatElapsed(event.Took),
 			Check:    event.Name,
-			Duration: fmt.Sprintf("%.3fs", event.Took.Seconds()),
+			Duration: eventDuration(event.Took),
 		})
 	case progress.KindDownload:
 		const percent = 100
@@ -101,6 +104,19 @@ func (r *eventRenderer) finish(failed *failure.Error) {
 		r.send("step", r.inStep(eventData{Name: progress.Done.Name, Message: progress.Done.Name}))
 	}
 }
+
+func (r *eventRenderer) sendTimeline(spans []span) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, s := range spans {
+		r.send("info", eventData{
+			Message: s.name + ": " + formatElapsed(s.to-s.from),
+			Timing:  s.kind, Name: s.name, From: eventDuration(s.from), Duration: eventDuration(s.to - s.from),
+		})
+	}
+}
+
+func eventDuration(d time.Duration) string { return fmt.Sprintf("%.3fs", d.Seconds()) }
 
 func (r *eventRenderer) inStep(data eventData) eventData {
 	data.CurrentStep, data.TotalSteps = strconv.Itoa(r.step), strconv.Itoa(r.lastStep)

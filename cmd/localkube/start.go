@@ -16,23 +16,28 @@ func newStartCommand(a *app) *cobra.Command {
 		Long: `Create a cluster, or bring back one that is stopped, paused or damaged, and wait
 until it works. A cluster keeps its settings until a flag changes them.
 
-Each flag can also be a LOCALKUBE_* variable or a key of the --config file.
+Each setting can also be a LOCALKUBE_* variable or a key of the --config file.
 An empty value clears a saved list.`,
 		Example: `  localkube start --wait=all
   localkube start -p old --kubernetes-version=1.33 --memory=4g
   localkube start --manifests=deploy/
   localkube start --config=localkube.yaml
+  localkube start --timings
   localkube start --extra-config=apiserver.v-    # drop a saved option`,
 		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := allSettings().addFlags(cmd)
 	configPath := cmd.Flags().String("config", "", "read settings from this YAML `file`")
+	timings := cmd.Flags().Bool("timings", false, "end with a timeline of the steps and checks")
 	a.addEventsFlag(cmd, progress.Done.Number)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		name, options, err := a.planStart(flags, *configPath)
 		if err != nil {
 			return err
+		}
+		if *timings {
+			a.renderer = withTimings(a.output(), a.stdout)
 		}
 		c, err := a.clusterNamed(name, a.reporter())
 		if err != nil {
