@@ -1,0 +1,140 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/localkube/localkube/bench/report"
+)
+
+const (
+	kindName     = report.Baseline
+	dockerDriver = "docker"
+	nativeDriver = "native"
+)
+
+type cluster struct {
+	name, kubeconfig string
+	nodes            int
+	waitAll          bool
+}
+
+// tool is what localkube and kind both do.
+type tool interface {
+	name() string
+	version(ctx context.Context) (cost, error)
+	create(ctx context.Context, c cluster) (cost, error)
+	load(ctx context.Context, c cluster, image string) (cost, error)
+	// inNode runs a command in the control plane's node.
+	inNode(ctx context.Context, c cluster, args ...string) (string, error)
+	remove(ctx context.Context, c cluster) error
+}
+
+// localkube is localkube with one of its drivers.
+type localkube struct {
+	shell           shell
+	program, driver string
+	startFlags      []string
+}
+
+func newLocalkube(ctx context.Context, s shell, program, driver, kubernetesVersion string) (*localkube, error) {
+	l := &localkube{s, program, driver, []string{"--driver=" + driver, "--kubernetes-version=" + kubernetesVersion, "--offline"}}
+	_, err := s.run(ctx, append([]string{program, "start", "--download-only"}, l.startFlags...)...)
+	return l, err
+}
+
+func (l *localkube) name() string { return l.driver }
+
+func (l *localkube) on(c cluster) shell {
+	return l.shell.with("KUBECONFIG="+c.kubeconfig, "LOCALKUBE_PROFILE="+c.name)
+}
+
+func (l *localkube) run(ctx context.Context, c cluster, args ...string) (cost, error) {
+	return l.on(c).run(ctx, append([]string{l.program}, args...)...)
+}
+
+func (l *localkube) version(ctx context.Context) (cost, error) {
+	return l.shell.run(ctx, l.program, "version")
+}
+
+func (l *localkube) create(ctx context.Context, c cluster) (cost, error) {
+	args := append([]string{"start", "--timings"}, l.startFlags...)
+	if c.nodes > 1 {
+		args = append(args, fmt.Sprintf("--nodes=%d", c.nodes))
+	}
+	if c.waitAll {
+		args = append(args, "--wait=all")
+	}
+	return l.run(ctx, c, args...)
+}
+
+func (l *localkube) load(ctx context.Context, c cluster, image string) (cost, error) {
+	return l.run(ctx, c, "image", "load", image)
+}
+
+func (l *localkube) inNode(ctx context.Context, c cluster, args ...string) (string, error) {
+	return l.on(c).output(ctx, append([]string{l.program, "ssh", "--"}, args...)...)
+}
+
+func (l *localkube) remove(ctx context.Context, c cluster) error {
+	_, err := l.run(ctx, c, "delete")
+	return err
+}
+
+//go:embed docker-for-kind.sh
+var dockerForKind []byte
+
+type kind struct {
+	shell          shell
+	program, image string
+}
+
+func newKind(s shell, program, image, work string) (*kind, error) {
+	docker, err := exec.LookPath("docker")
+	if err != nil {
+		return nil, err
+	}
+	folder := filepath.Join(work, "kind-path")
+	err = errors.Join(os.Mkdir(folder, 0o755), os.WriteFile(filepath.Join(folder, "docker"), dockerForKind, 0o755))
+	s = s.with("PATH="+folder+":"+os.Getenv("PATH"), "REAL_DOCKER="+docker)
+	return &kind{s, program, image}, err
+}
+
+func (k *kind) name() string { return kindName }
+
+func (k *kind) version(ctx context.Context) (cost, error) {
+	return k.shell.run(ctx, k.program, "version")
+}
+
+func (k *kind) create(ctx context.Context, c cluster) (cost, error) {
+	s := k.shell
+	// From 1.35 on, kubelet refuses cgroup v1 unless told otherwise.
+	s.stdin = strings.NewReader(`kind: Cluster
+apiVersion: kind.x-k8s.io/v1alpha4
+kubeadmConfigPatches: ["kind: KubeletConfiguration\nfailCgroupV1: false"]
+nodes:
+- role: control-plane
+` + strings.Repeat("- role: worker\n", c.nodes-1))
+	return s.run(ctx, k.program, "create", "cluster", "--name", c.name, "--kubeconfig", c.kubeconfig, "--image", k.image, "--config", "-")
+}
+
+func (k *kind) load(ctx context.Context, c cluster, image string) (cost, error) {
+	return k.shell.run(ctx, k.program, "load", "docker-image", "--name", c.name, image)
+}
+
+func (k *kind) inNode(ctx context.Context, c cluster, args ...string) (string, error) {
+	return k.shell.output(ctx, append([]string{"docker", "exec", c.name + "-control-plane"}, args...)...)
+}
+
+func (k *kind) remove(ctx context.Context, c cluster) error {
+	_, err := k.shell.run(ctx, k.program, "delete", "cluster", "--name", c.name, "--kubeconfig", c.kubeconfig)
+	return err
+}
