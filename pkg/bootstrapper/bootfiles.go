@@ -26,24 +26,51 @@ func BootFiles(p *profile.Profile, node profile.Node) ([]runner.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	kubeadm, err := kubeadmFiles(p, node)
+	ofRole := workerFiles
+	if node.ControlPlane {
+		ofRole = controlPlaneFiles
+	}
+	own, err := ofRole(p, node)
 	if err != nil {
 		return nil, err
 	}
-	etcd, err := externalEtcdFiles(p.KubernetesConfig.Etcd)
-	if err != nil {
-		return nil, err
-	}
-	files = slices.Concat(files, kubeadm, etcd)
+	files = slices.DeleteFunc(files, func(common runner.File) bool {
+		return slices.ContainsFunc(own, func(file runner.File) bool { return file.Path == common.Path })
+	})
+	files = append(files, own...)
 	files = append(files,
 		runner.File{Path: attendedMark, Mode: 0o644},
-		runner.File{Path: ownDir + "/node.env", Mode: 0o644, Data: nodeEnv(p)},
+		runner.File{Path: ownDir + "/node.env", Mode: 0o644, Data: nodeEnv(p, node)},
 	)
 	if p.KubernetesConfig.CNI != profile.CNIAuto {
 		return files, nil
 	}
 	cni, err := cniConfig(node)
-	return append(files, runner.File{Path: ownDir + "/cni.conflist", Mode: 0o644, Data: cni}), err
+	return append(files,
+		runner.File{Path: ownDir + "/cni.conflist", Mode: 0o644, Data: cni},
+		runner.File{Path: ownDir + "/routes", Mode: 0o644, Data: podRoutes(p, node)},
+	), err
+}
+
+func controlPlaneFiles(p *profile.Profile, node profile.Node) ([]runner.File, error) {
+	kubeadm, err := kubeadmFiles(p, node)
+	if err != nil {
+		return nil, err
+	}
+	etcd, err := externalEtcdFiles(p.KubernetesConfig.Etcd)
+	return append(kubeadm, etcd...), err
+}
+
+// podRoutes is input for `ip -batch`. It covers every node that the cluster
+// could have, so none needs telling when another comes, goes or returns.
+func podRoutes(p *profile.Profile, node profile.Node) []byte {
+	var routes []byte
+	for slot := range p.Slots() {
+		if slot != node.Slot {
+			routes = fmt.Appendf(routes, "route replace %s via %s\n", p.NodePodRange(slot), p.NodeAddress(slot))
+		}
+	}
+	return routes
 }
 
 func scriptsAndUnits() ([]runner.File, error) {
@@ -71,8 +98,9 @@ func scriptsAndUnits() ([]runner.File, error) {
 }
 
 // nodeEnv is read by the scripts and by systemd. It holds addresses and numbers, never a user's text.
-func nodeEnv(p *profile.Profile) []byte {
-	return fmt.Appendf(nil, `CONTROL_PLANE_NAME=%s
+func nodeEnv(p *profile.Profile, node profile.Node) []byte {
+	return fmt.Appendf(nil, `IS_CONTROL_PLANE=%t
+CONTROL_PLANE_NAME=%s
 CONTROL_PLANE_IP=%s
 API_PORT=%d
 SUBNET=%s
@@ -82,7 +110,7 @@ SERVICE_CIDR=%s
 OFFLINE=%t
 LOAD_BALANCER_POOL=%s
 EXTERNAL_ETCD=%t
-`, controlPlaneName, p.ControlPlane().IP, p.ControlPlane().Port, p.Subnet, p.Subnet.Addr().Next(),
+`, node.ControlPlane, controlPlaneName, p.ControlPlane().IP, p.ControlPlane().Port, p.Subnet, p.Subnet.Addr().Next(),
 		p.KubernetesConfig.PodCIDR, p.KubernetesConfig.ServiceCIDR, p.Offline, loadbalancer.Pool(p.Subnet), p.KubernetesConfig.Etcd.Given())
 }
 

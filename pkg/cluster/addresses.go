@@ -69,13 +69,10 @@ func (s *starter) assignAddresses(ctx context.Context, avoidPorts ...int) error 
 	return nil
 }
 
-// setSubnet numbers the nodes from the second address. The first is the host's.
 func setSubnet(p *profile.Profile, subnet netip.Prefix) {
 	p.Subnet = subnet
-	address := subnet.Addr().Next()
-	for index := range p.Nodes {
-		address = address.Next()
-		p.Nodes[index].IP = address
+	for index, node := range p.Nodes {
+		p.Nodes[index].IP = p.NodeAddress(node.Slot)
 	}
 }
 

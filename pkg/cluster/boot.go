@@ -9,10 +9,11 @@ import (
 
 	"github.com/localkube/localkube/pkg/bootstrapper"
 	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/progress"
 )
 
-// startNode leaves the node up: as it was if that matches the profile, and otherwise freshly booted.
+// startNode leaves the control plane's node up: as it was if that matches the profile, and otherwise freshly booted.
 func (s *starter) startNode(ctx context.Context) error {
 	if !s.saved {
 		s.report.Step(progress.CreateNode, "Creating node %q (Kubernetes %s)", s.name, s.image.KubernetesVersion)
@@ -29,16 +30,22 @@ func (s *starter) startNode(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if found == state.Stopped || found == state.None {
+	if isDown(found) {
 		return s.boot(ctx)
 	}
 
-	condition, err := s.inspectRunning(ctx, machine, found)
+	condition, err := inspectRunning(ctx, machine, found, bootstrapper.New(s.profile, machine).Inspect)
 	if err != nil {
 		return err
 	}
 	if condition.RebootFor == "" {
 		s.ca = condition.CA
+		// This refuses a container name that is taken, before a new worker is saved.
+		if len(s.profile.Nodes) > len(current.Nodes) {
+			if _, err := s.driver.Survey(ctx, s.profile); err != nil {
+				return err
+			}
+		}
 		return s.home.Save(s.profile)
 	}
 	if err := s.checkAskedSubnet(ctx); err != nil {
@@ -52,14 +59,14 @@ func (s *starter) startNode(ctx context.Context) error {
 }
 
 // inspectRunning undoes any pause, and finds out whether the node can stay up.
-func (s *starter) inspectRunning(ctx context.Context, machine driver.Machine, found state.State) (bootstrapper.Condition, error) {
+func inspectRunning(ctx context.Context, machine driver.Machine, found state.State, inspect func(context.Context) (bootstrapper.Condition, error)) (bootstrapper.Condition, error) {
 	thawed, err := thawNode(ctx, machine, found)
 	if err != nil {
 		return bootstrapper.Condition{}, err
 	}
 	var condition bootstrapper.Condition
 	if err = machine.Attach(ctx); err == nil {
-		condition, err = bootstrapper.New(s.profile, machine).Inspect(ctx)
+		condition, err = inspect(ctx)
 	}
 	if err == nil && condition.RebootFor == "" {
 		_, err = resumeAll(ctx, machine, thawed)
@@ -84,22 +91,30 @@ func (s *starter) checkAskedSubnet(ctx context.Context) error {
 }
 
 func (s *starter) boot(ctx context.Context) error {
-	const attempts = 5
 	s.booted = true
 	if err := s.companion().Stop(ctx); err != nil {
 		return err
 	}
+	return s.bootFirst(ctx, 0)
+}
+
+// bootFirst settles the cluster's addresses and boots one node. The control plane must be down.
+func (s *starter) bootFirst(ctx context.Context, index int) error {
+	const attempts = 5
 	var takenPorts []int
 	for attempt := 1; ; attempt++ {
+		before, unsaved := s.open()
 		if err := s.reserveAddresses(ctx, takenPorts); err != nil {
 			return err
 		}
-		p := s.profile
-		files, err := bootstrapper.BootFiles(p, p.ControlPlane())
-		if err != nil {
-			return err
+		if unsaved == nil && before.Subnet != s.profile.Subnet {
+			// Workers that are up would hold on to the old network.
+			if err := s.shutDownWorkers(ctx, before, DefaultStopTimeout); err != nil {
+				return err
+			}
 		}
-		err = s.driver.Machine(p, 0).Boot(ctx, driver.BootSpec{Host: s.host, Images: s.images, Image: s.image, Files: files, Init: bootstrapper.Init, Progress: s.report})
+		p := s.profile
+		err := s.bootMachine(ctx, p.Nodes[index], s.driver.Machine(p, index))
 		switch {
 		case attempt == attempts:
 			return err
@@ -109,6 +124,14 @@ func (s *starter) boot(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+func (s *starter) bootMachine(ctx context.Context, node profile.Node, machine driver.Machine) error {
+	files, err := bootstrapper.BootFiles(s.profile, node)
+	if err != nil {
+		return err
+	}
+	return machine.Boot(ctx, driver.BootSpec{Host: s.host, Images: s.images, Image: s.image, Files: files, Init: bootstrapper.Init, Progress: s.report})
 }
 
 // reserveAddresses saves the profile before anything is made, so that delete always knows what to remove.

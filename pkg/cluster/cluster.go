@@ -58,7 +58,7 @@ func New(options Options) (*Cluster, error) {
 // Profile returns the saved settings.
 func (c *Cluster) Profile() (*profile.Profile, error) { return c.home.Load(c.name) }
 
-// Node finds a node by its name, or by the part after the profile's. The empty name is the control plane.
+// Node finds a node by its name, its container's, or a suffix such as m02. The empty name is the control plane.
 func (c *Cluster) Node(name string) (profile.Node, error) {
 	p, err := c.Profile()
 	if err != nil {
@@ -74,7 +74,7 @@ func (c *Cluster) Node(name string) (profile.Node, error) {
 func nodeIndex(p *profile.Profile, name string) (int, error) {
 	var names []string
 	for index, node := range p.Nodes {
-		if name == "" || name == node.Name || p.Name+"-"+name == node.Name {
+		if name == "" || name == node.Name || name == node.Machine || !node.ControlPlane && "-"+name == profile.NodeSuffix(node.Slot) {
 			return index, nil
 		}
 		names = append(names, node.Name)

@@ -68,10 +68,9 @@ func (c *Cluster) remove(ctx context.Context) error {
 }
 
 func (c *Cluster) removeNodes(ctx context.Context, saved *instance) error {
-	for _, machine := range saved.machines {
-		if err := thawForKill(ctx, machine); err != nil {
-			return err
-		}
+	thaw := func(machine driver.Machine) error { return thawForKill(ctx, machine) }
+	if err := cmp.Or(thaw(saved.machines[0]), saved.eachWorker(thaw)); err != nil {
+		return err
 	}
 	saved.Deleting = true
 	if err := c.home.Save(saved.Profile); err != nil {
@@ -102,11 +101,16 @@ func thawForKill(ctx context.Context, machine driver.Machine) error {
 // removeByID asks every driver that is here, because a damaged profile no longer says which it used.
 func (c *Cluster) removeByID(ctx context.Context, id string) error {
 	onDocker := docker.New(c.local)
-	presumed := &profile.Profile{Name: c.name, ID: id, Nodes: []profile.Node{{Name: c.name, Machine: c.name}}}
-	if err := thawForKill(ctx, onDocker.Machine(presumed, 0)); err != nil {
-		klog.V(1).Infof("cannot thaw a Docker node: %v", err)
+	names, err := onDocker.Containers(ctx, id)
+	for _, name := range names {
+		presumed := &profile.Profile{Name: c.name, ID: id, Nodes: []profile.Node{{Name: name, Machine: name}}}
+		if err := thawForKill(ctx, onDocker.Machine(presumed, 0)); err != nil {
+			klog.V(1).Infof("cannot thaw the Docker node %s: %v", name, err)
+		}
 	}
-	err := onDocker.Delete(ctx, id)
+	if err == nil {
+		err = onDocker.Delete(ctx, id)
+	}
 	if failure.Is(err, failure.DockerNotRunning) {
 		c.report.Warn("Docker does not answer. If this cluster ran on it, remove what is labelled io.localkube.id=%s", id)
 	} else if err != nil && !failure.Is(err, failure.DockerNotFound) {
@@ -118,9 +122,11 @@ func (c *Cluster) removeByID(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	if native.UpLocally(id, 0) {
-		return failure.GuestDeletion.Errorf("the profile is damaged, and its node runs from a folder other than %s", cmp.Or(root, native.DefaultRoot)).
-			WithAdvice("Set LOCALKUBE_NATIVE_ROOT to the --native-root that it was made with, and delete it again.")
+	for slot := range profile.MaxNodes {
+		if native.UpLocally(id, slot) {
+			return failure.GuestDeletion.Errorf("the profile is damaged, and its node runs from a folder other than %s", cmp.Or(root, native.DefaultRoot)).
+				WithAdvice("Set LOCALKUBE_NATIVE_ROOT to the --native-root that it was made with, and delete it again.")
+		}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -33,25 +34,33 @@ type StopOptions struct {
 	KeepContext bool
 }
 
-// Stop shuts the nodes down, last first, and keeps their data.
+// Stop shuts the workers down, then the control plane, and keeps their data.
 func (c *Cluster) Stop(ctx context.Context, options StopOptions) error {
 	return c.change(ctx, "stop", failure.GuestStop, func(saved *instance) error {
-		ctx, cancel := context.WithTimeout(ctx, options.Timeout+DefaultTimeout)
+		ctx, cancel := context.WithTimeout(ctx, 2*options.Timeout+DefaultTimeout)
 		defer cancel()
 		if err := c.companion().Dismiss(); err != nil {
 			return err
 		}
-		for index, machine := range slices.Backward(saved.machines) {
-			c.report.Step(progress.Stopping, "Stopping node %q", saved.Nodes[index].Name)
-			if err := c.shutDown(ctx, machine, options.Timeout); err != nil {
-				return err
-			}
+		if workers := len(saved.Nodes) - 1; workers == 1 {
+			c.report.Step(progress.Stopping, "Stopping node %q", saved.Nodes[1].Name)
+		} else if workers > 1 {
+			c.report.Step(progress.Stopping, "Stopping %d workers", workers)
+		}
+		workersErr := c.shutDownWorkers(ctx, saved, options.Timeout)
+		c.report.Step(progress.Stopping, "Stopping node %q", saved.ControlPlane().Name)
+		if err := errors.Join(workersErr, c.shutDown(ctx, saved.machines[0], options.Timeout)); err != nil {
+			return err
 		}
 		if err := c.companion().Stop(ctx); err != nil || options.KeepContext {
 			return err
 		}
 		return c.kubeconfig.Remove(ctx, saved.Name, saved.ID)
 	})
+}
+
+func (c *Cluster) shutDownWorkers(ctx context.Context, saved *instance, grace time.Duration) error {
+	return saved.eachWorker(func(worker driver.Machine) error { return c.shutDown(ctx, worker, grace) })
 }
 
 func (c *Cluster) shutDown(ctx context.Context, machine driver.Machine, grace time.Duration) error {
@@ -69,7 +78,7 @@ func (c *Cluster) shutDown(ctx context.Context, machine driver.Machine, grace ti
 			if ctx.Err() != nil {
 				return err
 			}
-			c.report.Warn("The node did not shut down in order, so it is powered off: %v", err)
+			c.report.Warn("A node did not shut down in order, so it is powered off: %v", err)
 		}
 	}
 	return machine.PowerOff(ctx)

@@ -15,6 +15,9 @@ echo 1 >conf/all/route_localnet
 echo 0 >conf/all/arp_ignore
 # A refusal that is rate-limited looks like a time-out.
 echo 0 >icmp_ratelimit
+# Other nodes may remember the hardware address of an earlier boot. Setting it again announces this one.
+echo 1 >conf/eth0/arp_notify
+ip link set eth0 address "$(cat /sys/class/net/eth0/address)" || true
 
 iptables-restore -w --noflush <<EOF
 *nat
@@ -43,13 +46,14 @@ fi)
 -A FORWARD -o eth0 -j LOCALKUBE-EGRESS
 COMMIT
 EOF
-# The node answers for every LoadBalancer address. kube-proxy's rules go in ahead of those
-# above, which keep what it does not take from reaching a host port or the node itself.
-ip route replace local "$LOAD_BALANCER_POOL" dev lo
+# The control plane answers for every LoadBalancer address. kube-proxy's rules go in ahead of
+# those above, which keep what it does not take from reaching a host port or the node itself.
+if [ "$IS_CONTROL_PLANE" = true ]; then ip route replace local "$LOAD_BALANCER_POOL" dev lo; fi
 # Routes to pods are more specific, so this catches only addresses that no pod has.
 ip route replace unreachable "$POD_CIDR" metric 4096
 
 if [ -f "$own/cni.conflist" ]; then
+	ip -batch "$own/routes"
 	mkdir -p /etc/cni/net.d
 	sed "s/\"mtu\":0/\"mtu\":$(cat /sys/class/net/eth0/mtu)/" "$own/cni.conflist" >/etc/cni/net.d/10-localkube.conflist
 fi

@@ -94,14 +94,18 @@ func (d *Driver) named(ctx context.Context, of kind, name string) (object, bool,
 
 // Survey implements driver.Driver.
 func (d *Driver) Survey(ctx context.Context, p *profile.Profile) ([]netip.Prefix, error) {
+	var names []string
 	for _, node := range p.Nodes {
-		for _, of := range []kind{containers, volumes} {
-			existing, found, err := d.named(ctx, of, node.Machine)
-			if err != nil {
-				return nil, err
-			}
-			if found && existing.owner() != p.ID {
-				return nil, nameTaken(of, node.Machine)
+		names = append(names, node.Machine)
+	}
+	for _, of := range []kind{containers, volumes} {
+		found, err := d.inspect(ctx, of, names...)
+		if err != nil {
+			return nil, err
+		}
+		for _, existing := range found {
+			if name := strings.TrimPrefix(existing.Name, "/"); slices.Contains(names, name) && existing.owner() != p.ID {
+				return nil, nameTaken(of, name)
 			}
 		}
 	}
@@ -159,6 +163,12 @@ func (d *Driver) ensureNetwork(ctx context.Context, p *profile.Profile) error {
 	}
 	_, err = d.docker(ctx, append(create, p.Name)...)
 	return err
+}
+
+// Containers names those of the cluster with this id.
+func (d *Driver) Containers(ctx context.Context, id string) ([]string, error) {
+	listed, err := d.docker(ctx, "container", "ls", "--all", "--format={{.Names}}", "--filter=label="+idLabel+"="+id)
+	return strings.Fields(listed), err
 }
 
 // Delete implements driver.Driver.

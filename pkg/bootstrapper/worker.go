@@ -1,0 +1,150 @@
+package bootstrapper
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+const (
+	// joinedMark holds a digest of what the node last joined with.
+	joinedMark        = stateDir + "/joined"
+	kubeletConfigFile = "/var/lib/kubelet/config.yaml"
+)
+
+//go:embed worker
+var workerScripts embed.FS
+
+func workerScript(name string) []byte {
+	body, _ := workerScripts.ReadFile("worker/" + name + ".sh") // compiled in
+	return body
+}
+
+func workerStep(name string) string {
+	return ". " + ownDir + "/common.sh\n" + string(workerScript(name))
+}
+
+// Worker joins one node to its cluster.
+type Worker struct {
+	profile *profile.Profile
+	self    profile.Node
+	node    runner.Runner
+}
+
+// NewWorker returns the Worker for one of the profile's nodes, in which node runs commands.
+func NewWorker(p *profile.Profile, self profile.Node, node runner.Runner) *Worker {
+	return &Worker{profile: p, self: self, node: node}
+}
+
+func digestOf[T any](value T) (string, error) {
+	described, err := json.Marshal(value)
+	return fmt.Sprintf("%x", sha256.Sum256(described)), err
+}
+
+// fingerprint digests everything that takes a new boot to change.
+func (w *Worker) fingerprint() (string, error) {
+	p := w.profile
+	files, err := BootFiles(p, w.self)
+	if err != nil {
+		return "", err
+	}
+	return digestOf(struct {
+		Files        []runner.File
+		CPUs, Memory profile.Limit
+		Mounts       []profile.Mount `json:",omitempty"`
+	}{files, p.CPUs, p.Memory, p.Mounts})
+}
+
+// membership digests everything that takes a new `kubeadm join` to change.
+func (w *Worker) membership(ca *Authority) (string, error) {
+	return digestOf(struct {
+		Join    joinConfiguration
+		Kubelet kubeletConfiguration
+		CA      []byte
+	}{joinConfig(w.profile, w.self), kubeletConfig(w.profile.KubernetesConfig), ca.PEM})
+}
+
+// Inspect compares a running worker with the profile. Its Condition has no CA.
+func (w *Worker) Inspect(ctx context.Context) (Condition, error) {
+	wanted, err := w.fingerprint()
+	if err != nil {
+		return Condition{}, err
+	}
+	files, err := runner.ReadFiles(ctx, w.node, runningConfig)
+	if err != nil {
+		return Condition{}, fmt.Errorf("inspecting the node: %w", err)
+	}
+	switch strings.TrimSpace(string(files[runningConfig])) {
+	case wanted:
+		return Condition{}, nil
+	case "":
+		return Condition{RebootFor: "finish a start that was cut short"}, nil
+	}
+	return Condition{RebootFor: "apply the changed settings"}, nil
+}
+
+// StandBy leaves a worker that has just booted to start kubelet by itself, once its control plane is up.
+func (w *Worker) StandBy(ctx context.Context) error {
+	fingerprint, err := w.fingerprint()
+	if err != nil {
+		return err
+	}
+	return runner.Do(ctx, w.node, runner.Script(workerStep("standby"), fingerprint)...)
+}
+
+// ControlPlane is the running cluster that a worker joins.
+type ControlPlane struct {
+	CA    *Authority
+	Nodes typedcore.NodeInterface
+	// JustBooted has workers that stayed up reconnect now, not at the end of their back-off.
+	JustBooted bool
+}
+
+// Join leaves the worker a member of the cluster, with kubelet running on credentials
+// from the cluster's present CA. It changes nothing in one that already is.
+func (w *Worker) Join(ctx context.Context, cluster ControlPlane) error {
+	fingerprint, err := w.fingerprint()
+	if err != nil {
+		return err
+	}
+	membership, err := w.membership(cluster.CA)
+	if err != nil {
+		return err
+	}
+	files, err := runner.ReadFiles(ctx, w.node, append(credentialPaths(), runningConfig, joinedMark, kubeletConfigFile)...)
+	if err != nil {
+		return fmt.Errorf("inspecting the node: %w", err)
+	}
+	registered, created, err := w.register(ctx, cluster.Nodes)
+	if err != nil {
+		return err
+	}
+	joined := strings.TrimSpace(string(files[joinedMark])) == membership && len(files[kubeletConfigFile]) > 0
+	connected := len(bytes.TrimSpace(files[runningConfig])) > 0 && credentialsHold(cluster.CA, files)
+	if joined && connected && !created && !cluster.JustBooted {
+		return nil
+	}
+
+	credentials, err := w.credentials(cluster.CA, !joined)
+	if err != nil {
+		return err
+	}
+	if joined {
+		membership = ""
+	} else if err := w.withdraw(ctx, cluster.Nodes, registered); err != nil {
+		return err
+	}
+	if err := runner.WriteAndRun(ctx, w.node, credentials, workerStep("connect"), fingerprint, membership, discoveryFile); err != nil {
+		return fmt.Errorf("joining the cluster: %w", err)
+	}
+	return nil
+}

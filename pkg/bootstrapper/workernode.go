@@ -1,0 +1,74 @@
+package bootstrapper
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+// register makes the Node object ahead of kubelet. Left to the controller manager, pod
+// ranges would go out in order of arrival, and disagree with the routes between nodes.
+func (w *Worker) register(ctx context.Context, nodes typedcore.NodeInterface) (node *corev1.Node, created bool, err error) {
+	node, err = nodes.Get(ctx, w.self.Name, metav1.GetOptions{})
+	if created = apierrors.IsNotFound(err); created {
+		node, err = nodes.Create(ctx, workerObject(w.profile, w.self), metav1.CreateOptions{})
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("registering the node: %w", err)
+	}
+	return node, created, nil
+}
+
+// workerObject includes what kubelet takes from its flags only when it makes the object itself.
+func workerObject(p *profile.Profile, self profile.Node) *corev1.Node {
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: self.Name, Labels: map[string]string{corev1.LabelHostname: self.Name, corev1.LabelOSStable: "linux"}},
+		Spec:       corev1.NodeSpec{PodCIDR: self.PodCIDR.String(), PodCIDRs: []string{self.PodCIDR.String()}},
+	}
+	for _, flag := range arguments(p.KubernetesConfig, profile.Kubelet) {
+		for _, item := range strings.FieldsFunc(flag.Value, func(r rune) bool { return r == ',' }) {
+			switch flag.Name {
+			case "node-labels":
+				key, value, _ := strings.Cut(item, "=")
+				node.Labels[key] = value
+			case "register-with-taints":
+				pair, effect, _ := strings.Cut(item, ":")
+				key, value, _ := strings.Cut(pair, "=")
+				node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)})
+			}
+		}
+	}
+	return node
+}
+
+// withdraw takes back the Ready of a node that is to join again, which kubeadm would take for another of the same name.
+func (w *Worker) withdraw(ctx context.Context, nodes typedcore.NodeInterface, node *corev1.Node) error {
+	ready := func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	}
+	// A kubelet that has never reported cannot be about to.
+	if len(node.Status.Conditions) == 0 {
+		return nil
+	}
+	if err := runner.Do(ctx, w.node, "systemctl", "stop", "localkube-order", "kubelet"); err != nil {
+		return err
+	}
+	node, err := nodes.Get(ctx, node.Name, metav1.GetOptions{})
+	if err == nil && slices.ContainsFunc(node.Status.Conditions, ready) {
+		const patch = `{"status":{"conditions":[{"type":"Ready","status":"False","reason":"Rejoining","message":"the node is joining the cluster again"}]}}`
+		_, err = nodes.PatchStatus(ctx, node.Name, []byte(patch))
+	}
+	if err != nil {
+		return fmt.Errorf("marking the node as not Ready before it joins again: %w", err)
+	}
+	return nil
+}
