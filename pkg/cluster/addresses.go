@@ -47,7 +47,7 @@ func (s *starter) assignAddresses(ctx context.Context, avoidPorts ...int) error 
 		return err
 	}
 	taken := s.claimsOfOthers(routed)
-	taken.ports = append(taken.ports, avoidPorts...)
+	taken.ports = slices.Concat(taken.ports, avoidPorts, p.HostPorts())
 
 	subnet, err := chooseSubnet(p, s.options.Settings.Subnet != nil, taken)
 	if err != nil {

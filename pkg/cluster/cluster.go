@@ -1,5 +1,3 @@
-// Package cluster starts, stops, pauses, inspects and deletes clusters. Each operation is
-// a short list of steps that look at what is there and do what is missing.
 package cluster
 
 import (
@@ -19,14 +17,18 @@ import (
 	"github.com/localkube/localkube/pkg/runner"
 )
 
-// Options names a cluster and says where its state is kept.
+// Options names a cluster and says where its state is kept. The zero value suits a test.
 type Options struct {
-	Home       profile.Home
-	Name       string
+	// Home defaults to the command line's: LOCALKUBE_HOME, else ~/.localkube.
+	Home profile.Home
+	// Name defaults to a random one.
+	Name string
+	// Kubeconfig gets the cluster's context. It defaults to a file in the profile's folder.
 	Kubeconfig kubeconfig.Files
-	// Progress and Getenv may be nil. Getenv supplies the proxy variables.
+	// Progress may be nil, and then nothing is reported.
 	Progress progress.Reporter
-	Getenv   func(string) string
+	// Getenv supplies LOCALKUBE_HOME and the proxy variables. It defaults to os.Getenv.
+	Getenv func(string) string
 }
 
 // Cluster is a handle on one profile, whether or not it exists yet.
@@ -42,11 +44,9 @@ type Cluster struct {
 
 // New returns a handle. It changes nothing.
 func New(options Options) (*Cluster, error) {
-	if err := profile.ValidateName(options.Name); err != nil {
+	options, err := options.withDefaults()
+	if err != nil {
 		return nil, err
-	}
-	if options.Getenv == nil {
-		options.Getenv = func(string) string { return "" }
 	}
 	return &Cluster{
 		home: options.Home, name: options.Name, kubeconfig: options.Kubeconfig,
