@@ -46,6 +46,6 @@ provide() {
 }
 
 provide registry 2.8.2
-provide traefik 3.6.12
+provide traefik 3.7.1
 provide helm 4.2.0
 provide metrics-server 0.8.1

@@ -3,6 +3,8 @@
 set -eu
 own=/kind/localkube
 . "$own/node.env"
+# A restore or a reset leaves the swap of /var to the next boot, when nothing uses it.
+if [ -e /var/localkube-switch/switch.sh ]; then bash /var/localkube-switch/switch.sh; fi
 mkdir -p /run/localkube/guards /var/lib/localkube/kubernetes/manifests
 
 # Without --privileged, Docker mounts the cgroups read-only.
@@ -42,6 +44,8 @@ mkdir -p "$units/multi-user.target.wants"
 for unit in localkube-network localkube-booted localkube-order; do
 	ln -sf "../$unit.service" "$units/multi-user.target.wants/"
 done
+
+command -v sudo >/dev/null || ln -sf "$own/sudo.sh" /usr/local/bin/sudo
 
 # All state lives in /var, so the container can be replaced.
 if [ ! -L /etc/kubernetes ]; then
