@@ -128,15 +128,15 @@ func TestChangedHostSettingIsNamed(t *testing.T) {
 	}
 }
 
-func TestDockerForKindChangesOnlyRun(t *testing.T) {
+func TestDockerForKindReplacesPrivileged(t *testing.T) {
 	folder := t.TempDir()
 	writeFile(t, folder+"/wrapper", string(dockerForKind))
 	writeFile(t, folder+"/real", "#!/bin/sh\nprintf '%s|' \"$@\"\n")
 	s := testShell(t).with("REAL_DOCKER=" + folder + "/real")
 
-	got, err := s.output(t.Context(), folder+"/wrapper", "exec", "--privileged", "a b", "")
+	got, err := s.output(t.Context(), folder+"/wrapper", "exec", "--privileged", "a b", "", "--privileged")
 	check(t, err)
-	equal(t, got, "exec|--privileged|a b||")
+	equal(t, got, "exec|a b||--privileged|")
 	got, err = s.output(t.Context(), folder+"/wrapper", "run", "--privileged", "a *", "image")
 	check(t, err)
 	equal(t, got, "run|--cap-add|ALL|--cap-drop|SYS_RESOURCE|--security-opt|systempaths=unconfined|"+

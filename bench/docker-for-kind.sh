@@ -1,6 +1,10 @@
 #!/bin/sh
-# The `docker` that kind finds. It changes only `docker run`, so that kind works in a sandbox
-# that lacks CAP_SYS_RESOURCE, where --privileged fails.
+# The `docker` that kind finds. It replaces --privileged, which fails in a sandbox that lacks
+# CAP_SYS_RESOURCE. Without it, an exec has the container's own capabilities.
+if [ "$1 $2" = 'exec --privileged' ]; then
+	shift 2
+	exec "$REAL_DOCKER" exec "$@"
+fi
 [ "$1" = run ] || exec "$REAL_DOCKER" "$@"
 
 for argument; do

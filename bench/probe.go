@@ -31,7 +31,7 @@ const (
 	// A query sent too early is dropped, so each lookup starts without waiting for the one before.
 	probeScript = `trap 'exit 0' USR1
 while :; do
-	{ nslookup -type=a -timeout=1 -retry=1 kubernetes.default.svc.cluster.local. 2>&1 | grep -q '^Name:' && kill -USR1 $$; } &
+	{ nslookup -type=a -timeout=1 -retry=1 kubernetes.default.svc.cluster.local. 2>&1 | grep -q '^Name:' && kill -USR1 1; } &
 	sleep 0.1 & wait $!
 done`
 )
