@@ -148,7 +148,7 @@ func newNodeListCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "list",
 		Short:             "Print each node's name and address",
-		Example:           "  localkube node list | cut -f 1",
+		Example:           "  localkube node list -p dev",
 		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {

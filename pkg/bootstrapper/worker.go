@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// joinedMark holds a digest of what the node last joined with.
-	joinedMark        = stateDir + "/joined"
+	// joinedMark holds a digest of what the node last joined with. It lies
+	// beside kubelet's credentials, which a restored snapshot leaves in place too.
+	joinedMark        = pkiDir + "/kubelet-joined"
 	kubeletConfigFile = "/var/lib/kubelet/config.yaml"
 )
 
@@ -128,9 +129,9 @@ func (w *Worker) Join(ctx context.Context, cluster ControlPlane) error {
 	if err != nil {
 		return err
 	}
-	joined := strings.TrimSpace(string(files[joinedMark])) == membership && len(files[kubeletConfigFile]) > 0
+	joined := !created && strings.TrimSpace(string(files[joinedMark])) == membership && len(files[kubeletConfigFile]) > 0
 	connected := len(bytes.TrimSpace(files[runningConfig])) > 0 && credentialsHold(cluster.CA, files)
-	if joined && connected && !created && !cluster.JustBooted {
+	if joined && connected && !cluster.JustBooted {
 		return nil
 	}
 
@@ -143,7 +144,7 @@ func (w *Worker) Join(ctx context.Context, cluster ControlPlane) error {
 	} else if err := w.withdraw(ctx, cluster.Nodes, registered); err != nil {
 		return err
 	}
-	if err := runner.WriteAndRun(ctx, w.node, credentials, workerStep("connect"), fingerprint, membership, discoveryFile); err != nil {
+	if err := runner.WriteAndRun(ctx, w.node, credentials, workerStep("connect"), fingerprint, membership, joinedMark, discoveryFile); err != nil {
 		return fmt.Errorf("joining the cluster: %w", err)
 	}
 	return nil

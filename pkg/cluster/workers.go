@@ -61,7 +61,24 @@ func (s *starter) bootWorkers(ctx context.Context, running *instance) (abandon f
 	if asked := s.options.Settings.Nodes; asked != nil && *asked < len(running.Nodes) {
 		s.report.Warn("--nodes is %d, but the cluster keeps its %d: only `localkube node delete` removes a node and its data", *asked, len(running.Nodes))
 	}
+	if s.workers != nil {
+		return func() {} // startWorkers has done it
+	}
 	return s.raise(ctx, running, running.workerIndexes()...)
+}
+
+// startWorkers is for a start that needs its workers before Kubernetes is configured. It follows
+// startNode, and returns once each takes commands. One that it has booted runs no kubelet yet.
+func (s *starter) startWorkers(ctx context.Context) error {
+	running := newInstance(s.profile, s.driver)
+	abandon := s.raise(ctx, running, running.workerIndexes()...)
+	defer abandon()
+	for _, worker := range s.workers {
+		if err := worker.await(ctx); err != nil {
+			return onNode(running.Nodes[worker.index], err)
+		}
+	}
+	return nil
 }
 
 // raise prepares workers in the background. abandon ends what is still under way, and waits for that.
@@ -196,6 +213,25 @@ func (i *instance) only(indexes ...int) *instance {
 		}
 	}
 	return view
+}
+
+// withoutStoppedWorkers returns a view for commands that act on whatever is up.
+func (i *instance) withoutStoppedWorkers(ctx context.Context) (*instance, error) {
+	up := []int{0}
+	for _, index := range i.workerIndexes() {
+		found, err := i.machines[index].State(ctx)
+		if err != nil {
+			return nil, onNode(i.Nodes[index], err)
+		}
+		if !isDown(found) {
+			up = append(up, index)
+		}
+	}
+	view := i.only(up...)
+	if len(up) < len(i.Nodes) {
+		view.Wait = nodeChecks(i.Wait)
+	}
+	return view, nil
 }
 
 func onNode(node profile.Node, err error) error {

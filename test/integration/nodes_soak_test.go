@@ -55,8 +55,8 @@ func TestSlowWorkersConverge(t *testing.T) {
 			c.run(t, "pause", "--all-namespaces").ok(t)
 			c.run(t, "node", "add").expect(t, 103, "paused")
 		}, "start")
-		mended("half joined", onWorker("rm /var/lib/localkube/joined /var/lib/localkube/running-config"), "start")
-		mended("without credentials", onWorker("rm /etc/kubernetes/pki/kubelet-*; systemctl restart kubelet"), "start")
+		mended("half joined", onWorker("rm /etc/kubernetes/pki/kubelet-joined /var/lib/localkube/running-config"), "start")
+		mended("without credentials", onWorker("rm /etc/kubernetes/pki/kubelet-client.*; systemctl restart kubelet"), "start")
 		mended("deleted from Kubernetes", func(t *testing.T) { c.kubectl(t, "delete", "node", c.name+"-m02") }, "start")
 		mended("removed by hand", func(t *testing.T) {
 			c.run(t, "node", "stop", "m02").ok(t)

@@ -3,7 +3,7 @@
 # Started sooner, kubelet would back off for up to half a minute.
 set -eu
 . /kind/localkube/common.sh
-[ -e "$state/joined" ] || exit 0
+[ -e /etc/kubernetes/pki/kubelet-joined ] || exit 0
 cd /etc/kubernetes/pki
 
 echo "waiting for the API server"
