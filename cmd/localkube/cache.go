@@ -1,7 +1,98 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/localkube/localkube/pkg/cluster"
+	"github.com/localkube/localkube/pkg/failure"
+)
 
 func newCacheCommand(a *app) *cobra.Command {
-	return &cobra.Command{Use: "cache", Short: "Show and drop what localkube keeps to start sooner", Example: "  localkube cache list"}
+	cmd := &cobra.Command{
+		Use:   "cache",
+		Short: "Show and drop what is kept to make clusters sooner",
+		Long: `The first cluster from a node image leaves its files and its pod images unpacked,
+for later clusters. Node images themselves are under ` + "`localkube node-image`.",
+		Example: "  localkube cache list\n  localkube cache prune",
+	}
+	cmd.AddCommand(newCacheListCommand(a), &cobra.Command{
+		Use:     "prune",
+		Short:   "Drop all that no node needs; the next start makes it again",
+		Example: "  localkube cache prune",
+		Args:    noArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.pruneCaches(cmd.Context()) },
+	})
+	return cmd
+}
+
+func newCacheListCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List what is kept", Example: "  localkube cache list -o json", Args: noArgs}
+	output := cmd.Flags().StringP("output", "o", "table", "table or json")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *output != "table" && *output != "json" {
+			return failure.Usage.Errorf("--output is %q", *output).WithAdvice("Give table or json.")
+		}
+		root, err := a.nativeRoot()
+		if err != nil {
+			return err
+		}
+		caches, err := cluster.Caches(cmd.Context(), root)
+		if err != nil {
+			return err
+		}
+		if *output == "json" {
+			return json.NewEncoder(a.stdout).Encode(append([]cluster.Cache{}, caches...))
+		}
+		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "DRIVER\tHOLDS\tSIZE\tIN USE\tLOCATION")
+		for _, cache := range caches {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%t\t%s\n", cache.Driver, cache.Holds, sizeOf(cache), cache.InUse, cache.Location)
+		}
+		return table.Flush()
+	}
+	return cmd
+}
+
+func (a *app) pruneCaches(ctx context.Context) error {
+	root, err := a.nativeRoot()
+	if err != nil {
+		return err
+	}
+	caches, err := cluster.Caches(ctx, root)
+	if err != nil {
+		return err
+	}
+	if err := cluster.PruneCaches(ctx, root); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(caches, func(cache cluster.Cache) bool { return !cache.InUse }) {
+		a.reporter().Info("Nothing to drop")
+	}
+	for _, cache := range caches {
+		if cache.InUse {
+			a.reporter().Info("Kept %s, which a node uses", cache.Location)
+		} else {
+			a.reporter().Info("Dropped %s (%s)", cache.Location, sizeOf(cache))
+		}
+	}
+	return nil
+}
+
+func sizeOf(cache cluster.Cache) string { return fmt.Sprintf("%.1f MB", float64(cache.Bytes)/1e6) }
+
+// nativeRoot returns the --native-root of the environment or of `config set`, if there is one.
+func (a *app) nativeRoot() (string, error) {
+	table := allSettings().only(nativeRootKey)
+	saved, _ := a.savedConfig() // a damaged file names none, and must not keep --purge from removing it
+	options, err := a.resolveFrom(table, table.fromEnvironment(a.getenv), saved.source())
+	if given := options.Settings.Over(options.Defaults).NativeRoot; err == nil && given != nil {
+		return *given, nil
+	}
+	return "", err
 }

@@ -69,15 +69,12 @@ func (a *app) purge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	table := allSettings().only(nativeRootKey)
-	saved, _ := a.savedConfig() // a damaged file is about to go
-	options, err := a.resolveFrom(table, table.fromEnvironment(a.getenv), saved.source())
+	nativeRoot, err := a.nativeRoot()
 	if err != nil {
 		return err
 	}
-	nativeRoot := ""
-	if given := options.Settings.Over(options.Defaults).NativeRoot; given != nil {
-		nativeRoot = *given
+	if err := cluster.PruneCaches(ctx, nativeRoot); err != nil {
+		return err
 	}
 	if err := cluster.Purge(ctx, home, nativeRoot); err != nil {
 		return err

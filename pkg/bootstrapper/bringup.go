@@ -40,16 +40,17 @@ func (b *Bootstrapper) Prepare(ctx context.Context) (*Authority, error) {
 	return clusterCA.load(files)
 }
 
-// StartAPIServer starts a prepared control plane as far as a ready API server that holds kubeadm's resources.
+// StartAPIServer starts a prepared control plane as far as an API server that answers and holds kubeadm's resources.
 func (b *Bootstrapper) StartAPIServer(ctx context.Context, ca *Authority) error {
 	serving, err := ca.issueKubeletServing(b.profile.ControlPlane())
 	if err != nil {
 		return err
 	}
-	files := []runner.File{
-		{Path: kubeletServing.certPath(), Mode: 0o644, Data: serving.Cert},
-		{Path: kubeletServing.keyPath(), Mode: 0o600, Data: serving.Key},
+	health, err := ca.issueHealthServing()
+	if err != nil {
+		return err
 	}
+	files := append(kubeletServing.files(serving), healthServing.files(health)...)
 	if err := runner.WriteAndRun(ctx, b.node, files, script("apiserver")); err != nil {
 		return fmt.Errorf("starting the API server: %w", err)
 	}

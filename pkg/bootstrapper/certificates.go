@@ -35,6 +35,8 @@ type keyPair string
 const (
 	clusterCA      keyPair = "ca"
 	kubeletServing keyPair = "kubelet-serving"
+	// healthServing is for the controller manager and the scheduler, which would each spend most of a second on an RSA key.
+	healthServing keyPair = "health/serving"
 )
 
 var (
@@ -42,7 +44,7 @@ var (
 	// leaves are made anew on each boot, which covers expiry and every change of name or address.
 	leaves = []keyPair{
 		"apiserver", "apiserver-kubelet-client", "apiserver-etcd-client", "front-proxy-client",
-		"etcd/server", "etcd/peer", "etcd/healthcheck-client", kubeletServing,
+		"etcd/server", "etcd/peer", "etcd/healthcheck-client", kubeletServing, healthServing,
 	}
 )
 
@@ -168,6 +170,20 @@ func (a *Authority) issueKubeletServing(node profile.Node) (Credential, error) {
 		DNSNames:    []string{node.Name},
 		IPAddresses: []net.IP{node.IP.AsSlice()},
 	})
+}
+
+func (a *Authority) issueHealthServing() (Credential, error) {
+	return a.issue(&x509.Certificate{
+		Subject:     pkix.Name{CommonName: "localhost"},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		DNSNames:    []string{"localhost"},
+		IPAddresses: []net.IP{{127, 0, 0, 1}},
+	})
+}
+
+// files returns where a node keeps the credential.
+func (k keyPair) files(c Credential) []runner.File {
+	return []runner.File{{Path: k.certPath(), Mode: 0o644, Data: c.Cert}, {Path: k.keyPath(), Mode: 0o600, Data: c.Key}}
 }
 
 // Accepts reports whether the credential is whole, is this authority's and has time left.

@@ -2,6 +2,7 @@ package bootstrapper
 
 import (
 	"crypto/tls"
+	"slices"
 
 	certutil "k8s.io/client-go/util/cert"
 
@@ -18,9 +19,10 @@ const (
 	externalEtcdKey  = ownDir + "/etcd/client.key"
 )
 
-func etcdConfig(k profile.KubernetesConfig) etcd {
+func etcdConfig(p *profile.Profile) etcd {
+	k := p.KubernetesConfig
 	if !k.Etcd.Given() {
-		return etcd{Local: &component{ExtraArgs: arguments(k, profile.Etcd)}}
+		return etcd{Local: &component{ExtraArgs: arguments(k, profile.Etcd, etcdArguments(p)...)}}
 	}
 	external := &externalEtcd{Endpoints: k.Etcd.Servers}
 	if k.Etcd.CAFile != "" {
@@ -30,6 +32,21 @@ func etcdConfig(k profile.KubernetesConfig) etcd {
 		external.CertFile, external.KeyFile = externalEtcdCert, externalEtcdKey
 	}
 	return etcd{External: external}
+}
+
+func etcdArguments(p *profile.Profile) []argument {
+	var ours []argument
+	// A lone member elects itself once this time is up. etcd checks the two against each other, so they give way together.
+	timed := func(o profile.ExtraOption) bool {
+		return o.Component == profile.Etcd && (o.Key == "heartbeat-interval" || o.Key == "election-timeout")
+	}
+	if !slices.ContainsFunc(p.KubernetesConfig.ExtraOptions, timed) {
+		ours = append(ours, argument{"heartbeat-interval", "40"}, argument{"election-timeout", "200"})
+	}
+	if p.Ephemeral {
+		ours = append(ours, argument{"unsafe-no-fsync", "true"})
+	}
+	return ours
 }
 
 // externalEtcdFiles reads and checks the certificates that the user gave for their etcd.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"unicode"
@@ -28,6 +29,10 @@ func Validate(p *profile.Profile) error {
 			return failure.Usage.Errorf("--extra-config=%s: kubeadm cannot pass spaces, quotes, backslashes or $ to kubelet", option).
 				WithAdvice("Write the value without them.")
 		}
+	}
+	if p.Ephemeral && p.KubernetesConfig.Etcd.Given() {
+		return failure.Usage.Errorf("--ephemeral is a setting of localkube's own etcd, and --etcd-servers names yours").
+			WithAdvice("Pass --ephemeral=false.")
 	}
 	if _, err := externalEtcdFiles(p.KubernetesConfig.Etcd); err != nil {
 		return err
@@ -83,6 +88,8 @@ func clusterConfig(p *profile.Profile) clusterConfiguration {
 	}
 	// There is one control plane, and after a kill its old lease would block it for 15 s.
 	soleLeader := argument{"leader-elect", "false"}
+	cert, key := argument{"tls-cert-file", healthServing.certPath()}, argument{"tls-private-key-file", healthServing.keyPath()}
+	healthDir := path.Dir(healthServing.certPath())
 	return clusterConfiguration{
 		typeMeta:             typeMeta{kubeadmAPI, "ClusterConfiguration"},
 		ClusterName:          p.Name,
@@ -91,16 +98,19 @@ func clusterConfig(p *profile.Profile) clusterConfiguration {
 		// RSA keys take seconds to make, and every boot makes new certificates.
 		EncryptionAlgorithm: "ECDSA-P256",
 		Networking:          networking{DNSDomain: k.DNSDomain, ServiceSubnet: k.ServiceCIDR.String(), PodSubnet: k.PodCIDR.String()},
-		Etcd:                etcdConfig(k),
+		Etcd:                etcdConfig(p),
 		APIServer: component{
 			CertSANs: apiServerNames(p),
 			// Without this, open watches hold up a stop for a minute.
 			ExtraArgs: withGates(profile.APIServer, argument{"shutdown-watch-termination-grace-period", "1s"}),
 		},
-		ControllerManager: component{ExtraArgs: withGates(profile.ControllerManager, soleLeader,
+		ControllerManager: component{ExtraArgs: withGates(profile.ControllerManager, soleLeader, cert, key,
 			argument{"kube-api-qps", "500"}, argument{"kube-api-burst", "1000"},
 		)},
-		Scheduler: component{ExtraArgs: withGates(profile.Scheduler, soleLeader)},
+		Scheduler: component{
+			ExtraArgs:    withGates(profile.Scheduler, soleLeader, cert, key),
+			ExtraVolumes: []hostMount{{Name: "serving-certificate", HostPath: healthDir, MountPath: healthDir, ReadOnly: true}},
+		},
 	}
 }
 

@@ -69,8 +69,16 @@ type externalEtcd struct {
 }
 
 type component struct {
-	ExtraArgs []argument `json:"extraArgs,omitempty"`
-	CertSANs  []string   `json:"certSANs,omitempty"`
+	ExtraArgs    []argument  `json:"extraArgs,omitempty"`
+	CertSANs     []string    `json:"certSANs,omitempty"`
+	ExtraVolumes []hostMount `json:"extraVolumes,omitempty"`
+}
+
+type hostMount struct {
+	Name      string `json:"name"`
+	HostPath  string `json:"hostPath"`
+	MountPath string `json:"mountPath"`
+	ReadOnly  bool   `json:"readOnly"`
 }
 
 type kubeletConfiguration struct {

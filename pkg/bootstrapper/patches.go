@@ -14,6 +14,10 @@ const promptStartup = `spec:
     startupProbe: {initialDelaySeconds: 0, periodSeconds: 1, failureThreshold: 600}
 `
 
+// kubeadm probes readiness each second for good, which is much of an idle cluster's work. kubelet
+// also probes at once when a container has started, so the longer period does not delay a start.
+const calmReadiness = "    readinessProbe: {periodSeconds: 3}\n"
+
 // CoreDNS goes straight to the API server on its own node. Through the
 // Service it would start ahead of kube-proxy's rules, fail and back off.
 const promptCoreDNS = `spec:
@@ -42,8 +46,8 @@ func patches(node profile.Node) []runner.File {
 		return runner.File{Path: patchDir + "/" + target + "+strategic.yaml", Mode: 0o644, Data: fmt.Appendf(nil, format, args...)}
 	}
 	files := []runner.File{patch("corednsdeployment", promptCoreDNS, node.Name, node.Port)}
-	for _, part := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-		files = append(files, patch(part, promptStartup, part))
+	for _, part := range []string{"etcd", "kube-apiserver", "kube-scheduler"} {
+		files = append(files, patch(part, promptStartup+calmReadiness, part))
 	}
-	return files
+	return append(files, patch("kube-controller-manager", promptStartup, "kube-controller-manager"))
 }

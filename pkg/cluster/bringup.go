@@ -106,7 +106,18 @@ func (s *starter) configure(ctx context.Context, machine driver.Machine, bootstr
 			return err
 		})
 	}
+	packed := false
+	if !s.saved && s.options.FromSnapshot == "" {
+		both.Go(func() (err error) {
+			packed, err = cruntime.Packed(shared, machine)
+			return err
+		})
+	}
 	err := both.Wait()
+	if err == nil && packed {
+		s.unpackForAll(ctx, machine)
+		err = ctx.Err()
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return failure.GuestStart.Errorf("the node was not configured within %s: %w", s.options.Timeout, err).
 			WithAdvice("Allow more time with --wait-timeout; `localkube logs -p %s` shows how far it came.", s.name)

@@ -28,6 +28,9 @@ type Driver interface {
 	Machine(p *profile.Profile, index int) Machine
 	// Delete removes all that was made for the cluster with this id.
 	Delete(ctx context.Context, id string) error
+	// Caches lists what the host keeps to make nodes sooner, and Prune drops what is not in use.
+	Caches(ctx context.Context) ([]Cache, error)
+	Prune(ctx context.Context) error
 }
 
 // Machine is the container that one node runs in. Its Run method runs a command inside, as root.
@@ -41,6 +44,8 @@ type Machine interface {
 	Boot(ctx context.Context, spec BootSpec) error
 	// Attach mends the host's side of a running node and waits until commands can be run in it.
 	Attach(ctx context.Context) error
+	// KeepStore keeps the images that a new node has unpacked for later nodes. containerd must be stopped.
+	KeepStore(ctx context.Context) error
 	Freeze(ctx context.Context) error
 	Thaw(ctx context.Context) error
 	// PowerOff ends every process of the node at once.

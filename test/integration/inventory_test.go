@@ -34,7 +34,7 @@ func (c *cluster) inventory(t testing.TB) inventory {
 	check(t, err)
 	return inventory{
 		"container":        lines(c.docker(t, "container", "ls", "--all", "--format={{.Names}}")),
-		"volume":           lines(c.docker(t, "volume", "ls", "--quiet")),
+		"volume":           slices.DeleteFunc(lines(c.docker(t, "volume", "ls", "--quiet")), isSharedStore),
 		"network":          lines(c.docker(t, "network", "ls", "--format={{.Name}}")),
 		"bridge":           globs(t, "/sys/class/net/*/bridge"),
 		"network device":   globs(t, "/sys/class/net/*"),
@@ -46,6 +46,9 @@ func (c *cluster) inventory(t testing.TB) inventory {
 		"file":             globs(t, c.home+"/profiles/*", c.nativeRoot()+"/nodes/*", "/run/localkube/*.lock", "/run/localkube/runc/*"),
 	}
 }
+
+// isSharedStore tells the volume that belongs to a node image, and not to any cluster.
+func isSharedStore(volume string) bool { return strings.HasPrefix(volume, "localkube.store.") }
 
 func clusterCgroups() []string {
 	return slices.DeleteFunc(cgroups(), func(dir string) bool { return !clusterCgroup.MatchString(dir) })

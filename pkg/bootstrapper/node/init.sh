@@ -38,14 +38,20 @@ for unit in systemd-sysctl.service systemd-binfmt.service systemd-modules-load.s
 	systemd-udevd.service systemd-udev-trigger.service systemd-pstore.service systemd-timesyncd.service \
 	getty.target getty@.service console-getty.service proc-sys-fs-binfmt_misc.automount \
 	sys-kernel-debug.mount sys-kernel-tracing.mount sys-kernel-config.mount dev-hugepages.mount; do
-	[ -L "$units/$unit" ] || ln -sf /dev/null "$units/$unit"
+	[ -L "$units/$unit" ] || : >"$units/$unit" # an empty unit is masked
 done
 mkdir -p "$units/multi-user.target.wants"
 for unit in localkube-network localkube-booted localkube-order; do
-	ln -sf "../$unit.service" "$units/multi-user.target.wants/"
+	[ -L "$units/multi-user.target.wants/$unit.service" ] || ln -s "../$unit.service" "$units/multi-user.target.wants/"
 done
 
 command -v sudo >/dev/null || ln -sf "$own/sudo.sh" /usr/local/bin/sudo
+
+# Every container then waits for its turn. See turn.sh.
+spec=/etc/containerd/cri-base.json
+if [ -f "$spec" ] && ! grep -q turn.sh "$spec" && jq '.hooks.createRuntime += [{path: "/kind/localkube/turn.sh"}]' "$spec" >"$spec.new"; then
+	mv "$spec.new" "$spec"
+fi
 
 # All state lives in /var, so the container can be replaced.
 if [ ! -L /etc/kubernetes ]; then

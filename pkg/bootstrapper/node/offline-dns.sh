@@ -5,6 +5,7 @@ set -eu
 . /kind/localkube/common.sh
 edited=$state/offline-dns
 if [ "$OFFLINE" != true ] && [ ! -e "$edited" ]; then exit 0; fi
+if [ -e /run/localkube/offline-dns ]; then exit 0; fi
 touch "$edited"
 
 # The rest of the Corefile is the user's, and stays as it is.
@@ -21,3 +22,4 @@ if [ -n "$patch" ]; then
 	kubectl -n kube-system patch configmap coredns --type merge --patch "$patch"
 fi
 if [ "$OFFLINE" != true ]; then rm "$edited"; fi
+touch /run/localkube/offline-dns

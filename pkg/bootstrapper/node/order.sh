@@ -1,7 +1,7 @@
 #!/bin/bash
 # Starts the control plane one part at a time, on every boot. A part that starts
 # before what it needs backs off for seconds, so waiting is also the quickest way up.
-set -Eeuo pipefail
+set -euo pipefail
 . /kind/localkube/common.sh
 cd /etc/kubernetes
 
@@ -12,11 +12,33 @@ tell() {
 		rm /run/localkube/reached
 	fi
 }
-trap 'tell failed' ERR
+trap 'tell failed' EXIT
+
+# Each part waits for its turn on a lock that is held here. See turn.sh.
+declare -A locks
+mkdir -p held "$turns"
+for part in etcd kube-apiserver kube-controller-manager kube-scheduler kubelet; do
+	if [[ -e manifests/$part.yaml ]]; then mv "manifests/$part.yaml" held/; fi
+	exec {lock}>"$turns/$part"
+	flock "$lock"
+	locks[$part]=$lock
+done
+
+show() {
+	if [[ -e held/$1.yaml ]]; then mv "held/$1.yaml" manifests/; fi
+}
+
+# make_ready lets kubelet mount a pod's volumes and make its sandbox, which takes most of a second.
+make_ready() {
+	if grep -qs turn.sh /etc/containerd/cri-base.json; then
+		for part; do show "$part"; done
+	fi
+}
 
 release() {
 	for part; do
-		if [[ -e held/$part.yaml ]]; then mv "held/$part.yaml" manifests/; fi
+		flock --unlock "${locks[$part]}"
+		show "$part"
 	done
 }
 
@@ -28,52 +50,70 @@ finish() {
 	fi
 }
 
-# Opening the port costs no process, so curl runs only once there is a server to ask.
+# await URL CURL-OPTION... asks until the answer is 200. One curl asks many times, as starting one costs more than asking.
 await() {
-	local host=$1 port=$2 path=$3 began=$SECONDS
-	shift 3
-	until { : <>"/dev/tcp/$host/$port"; } 2>/dev/null &&
-		curl --silent --fail --max-time 20 --output /dev/null "$@" "https://$host:$port$path"; do
+	local url=$1 rate=25 found answers
+	shift
+	while :; do
+		exec {answers}< <(exec curl --silent --max-time 20 --rate "$rate/s" --write-out '%{stderr}%{http_code}\n' "$@" "$url#[1-$((rate * 10))]" 2>&1 >/dev/null)
+		found=true
+		grep -qm1 '^200' <&"$answers" || found=false
+		kill $! 2>/dev/null || true
+		exec {answers}<&-
+		if $found; then return; fi
 		# On a slow machine the asking would take the CPU that the server needs.
-		if ((SECONDS - began < 20)); then sleep 0.1; else sleep 2; fi
+		rate=1
+		sleep 0.2
 	done
 }
 
-mkdir -p held
-for part in etcd kube-apiserver kube-controller-manager kube-scheduler; do
-	if [[ -e manifests/$part.yaml ]]; then mv "manifests/$part.yaml" held/; fi
-done
+await_api() {
+	await "https://$CONTROL_PLANE_IP:$API_PORT$1" --cacert pki/ca.crt --cert /run/localkube/admin.pem
+}
 
 # With volumes from an earlier boot, kubelet asks for its Node before each round of mounts. Left
 # waiting at the gate, it would start each static pod 20 s late, so it is refused until both run.
 restarted=$(compgen -G '/var/lib/kubelet/pods/*/volumes/*/*' || true)
-[[ $restarted ]] || systemctl start localkube-gate.socket
-
-release etcd
 touch /run/localkube/kubelet-may-start
+[[ $restarted ]] || systemctl start localkube-gate.socket
+release etcd
+make_ready kube-apiserver
 systemctl start --no-block containerd kubelet
+(umask 077 && sed -n 's/^ *client-.*-data: //p' super-admin.conf | base64 --decode >/run/localkube/admin.pem)
+
 if [[ $EXTERNAL_ETCD == false ]]; then
 	echo "waiting for etcd"
-	await 127.0.0.1 2379 /health --cacert pki/etcd/ca.crt \
+	await https://127.0.0.1:2379/health --cacert pki/etcd/ca.crt \
 		--cert pki/etcd/healthcheck-client.crt --key pki/etcd/healthcheck-client.key
 fi
-
 finish before-apiserver
+
 echo "waiting for the API server"
 release kube-apiserver
 if [[ $restarted ]]; then
-	until pgrep -x kube-apiserver >/dev/null; do sleep 0.1; done
+	until pgrep -x kube-apiserver >/dev/null; do sleep 0.05; done
 	systemctl start localkube-gate.socket
 fi
-await "$CONTROL_PLANE_IP" "$API_PORT" /readyz --cacert pki/ca.crt \
-	--cert pki/apiserver-kubelet-client.crt --key pki/apiserver-kubelet-client.key
+# These two hooks sleep for a second before they make the built-in roles and priority classes.
+# Everything else works by then, so that second is used.
+await_api '/readyz?exclude=poststarthook/rbac/bootstrap-roles&exclude=poststarthook/scheduling/bootstrap-system-priority-classes'
+make_ready kube-controller-manager kube-scheduler
+has_roles=false
+if [[ -e $state/base-config && ! -e $state/before-release ]]; then has_roles=true; fi
+# The last of the system namespaces.
+$has_roles || await_api /api/v1/namespaces/kube-node-lease
 
 echo "applying base resources"
-/kind/localkube/base.sh
+/kind/localkube/base.sh || { await_api /readyz && /kind/localkube/base.sh; }
 /kind/localkube/offline-dns.sh
-finish before-release
+if [[ -e $state/before-release ]]; then
+	await_api /readyz
+	finish before-release
+fi
 tell hold
 while [[ -e /run/localkube/hold ]]; do sleep 0.02; done
 
-# When this unit ends, localkube-gate lets kubelet's connection through.
-release kube-controller-manager kube-scheduler
+if $has_roles; then release kubelet; fi
+await_api /readyz
+release kubelet kube-controller-manager kube-scheduler
+rm -r "$turns" /run/localkube/admin.pem

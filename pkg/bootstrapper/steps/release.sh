@@ -3,6 +3,7 @@ rm -f /run/localkube/hold
 
 # These phases need the Node object, which kubelet makes only now.
 if [ -e "$state/node-pending" ]; then
+	/kind/localkube/turn.sh kubelet
 	kubeadm init phase mark-control-plane --config /kind/kubeadm.conf >/dev/null
 	kubeadm init phase upload-config kubelet --config /kind/kubeadm.conf >/dev/null
 	rm "$state/node-pending"

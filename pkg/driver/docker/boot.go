@@ -104,6 +104,7 @@ func (m *machine) settings(spec driver.BootSpec) []string {
 		"--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined",
 		"--tmpfs=/tmp:exec", "--tmpfs=/run:exec",
 		"--mount=type=volume,source=" + node.Machine + ",target=/var,volume-label=" + owner,
+		storeFlag(spec.Image),
 		"--network=" + p.Name, "--ip=" + node.IP.String(),
 		"--entrypoint=" + spec.Init,
 	}
@@ -125,7 +126,7 @@ func (m *machine) settings(spec driver.BootSpec) []string {
 }
 
 func (m *machine) copyAndStart(ctx context.Context, files []runner.File) error {
-	archive, err := runner.Archive(files)
+	archive, err := runner.Archive(append(storeFiles(), files...))
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func (d *Driver) script(name string, values ...string) []string {
 	// Both are compiled in.
 	common, _ := scripts.ReadFile("scripts/common.sh")
 	body, _ := scripts.ReadFile("scripts/" + name + ".sh")
-	return runner.Script(string(common)+string(body), append([]string{d.root, runcRoot}, values...)...)
+	return runner.Script(driver.StoreFunctions+string(common)+string(body), append([]string{d.root, runcRoot}, values...)...)
 }
 
 // hostFacts is what a node's configuration takes from its host.
@@ -160,5 +160,5 @@ func (d *Driver) Delete(ctx context.Context, id string) error {
 
 // Purge removes the unpacked images that no node uses.
 func (d *Driver) Purge(ctx context.Context) error {
-	return runner.Do(ctx, d.host, d.script("purge")...)
+	return runner.Do(ctx, d.host, d.script("prune")...)
 }

@@ -16,6 +16,7 @@ if [ ! -d "$dir/var" ]; then
 	blobs=lib/containerd/io.containerd.content.v1.content/blobs
 	tar -cf - -C "$lower/var" --exclude "./$blobs" . | tar -xpf - --numeric-owner -C "$dir/var.partial"
 	if [ -d "$lower/var/$blobs" ]; then cp -al "$lower/var/$blobs" "$dir/var.partial/$blobs"; fi
+	store_use "$lower.store" "$dir/var.partial/lib/containerd" --link
 	mv "$dir/var.partial" "$dir/var"
 fi
 

@@ -34,6 +34,15 @@ lock_network() {
 	flock 8
 }
 
+# unpacked_images prints the folders under images/ that are of our making.
+unpacked_images() {
+	ls "$root/images" 2>/dev/null | grep -Ex '[0-9a-f]{64}(\.partial|\.store)?' || true
+}
+
+boots_a_node() {
+	grep -qsx "$1" "$root"/nodes/*/image
+}
+
 use_node() {
 	dir=$root/nodes/$1 container=lk-$1 veth=lk$1
 }

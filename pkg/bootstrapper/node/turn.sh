@@ -1,0 +1,14 @@
+#!/bin/sh
+# Waits until order.sh lets a part of the control plane go ahead. runc calls it with no argument
+# before each container's program starts, and says on standard input which container that is.
+turns=/run/localkube/turns
+[ -d "$turns" ] || exit 0
+part=${1:-}
+if [ -z "$part" ]; then
+	read -r container
+	case $container in *'"io.kubernetes.cri.sandbox-namespace":"kube-system"'*) ;; *) exit 0 ;; esac
+	part=${container#*'"io.kubernetes.cri.container-name":"'}
+	part=${part%%'"'*}
+fi
+if [ -f "$turns/$part" ]; then /usr/bin/flock --shared 3 3<"$turns/$part"; fi
+exit 0

@@ -1,0 +1,18 @@
+[ -d "$root/images" ] || exit 0
+exec 8<"$root/images"
+flock 8
+for name in $(unpacked_images); do
+	image=$root/images/$name
+	case $name in
+	*.partial) rm -rf --one-file-system "$image" ;;
+	# Nodes hold links of their own to a store's files.
+	*.store) flock "$image" rm -rf --one-file-system "$image" ;;
+	*)
+		if boots_a_node "$name"; then continue; fi
+		rm -rf --one-file-system "$image.partial"
+		mv "$image" "$image.partial"
+		rm -rf --one-file-system "$image.partial"
+		;;
+	esac
+done
+rmdir "$root/images" "$root/nodes" 2>/dev/null || true
