@@ -31,6 +31,10 @@ func (c *Cluster) Pause(ctx context.Context, options PauseOptions) error {
 	return c.change(ctx, "pause", failure.GuestPause, func(saved *instance) error {
 		ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
 		defer cancel()
+		saved, err := saved.withoutStoppedWorkers(ctx)
+		if err != nil {
+			return err
+		}
 		for index, machine := range saved.machines {
 			found, err := saved.expect(ctx, index, state.Running, state.Paused)
 			if err != nil {
@@ -77,6 +81,10 @@ func (c *Cluster) Unpause(ctx context.Context, namespaces []string) error {
 	ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
 	defer cancel()
 	return c.change(ctx, "unpause", failure.GuestUnpause, func(saved *instance) error {
+		saved, err := saved.withoutStoppedWorkers(ctx)
+		if err != nil {
+			return err
+		}
 		anyResumed := false
 		for index, machine := range saved.machines {
 			found, err := saved.expect(ctx, index, state.Running, state.Paused)

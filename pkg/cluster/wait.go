@@ -82,6 +82,9 @@ func (c *Cluster) Logs(ctx context.Context, node string, options kverify.LogOpti
 // Problems returns the known kinds of trouble that the cluster's logs, pods and events show.
 func (c *Cluster) Problems(ctx context.Context) ([]kverify.Problem, error) {
 	saved, err := c.open()
+	if err == nil {
+		saved, err = saved.withoutStoppedWorkers(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
