@@ -25,7 +25,6 @@ func newAddonsCommand(a *app) *cobra.Command {
 		Short:   "Install add-ons, and wait until they work",
 		Example: "  localkube addons enable metrics-server\n  localkube addons enable ingress registry --wait-timeout=10m",
 	})
-	refuseOtherImages(enable)
 	cmd.AddCommand(newAddonsListCommand(a), enable, a.addonChangeCommand((*cluster.Cluster).DisableAddons, &cobra.Command{
 		Use:     "disable NAME...",
 		Short:   "Remove add-ons, and keep their data",
@@ -64,21 +63,6 @@ func (a *app) addonChangeCommand(change func(*cluster.Cluster, context.Context, 
 		return change(c, cmd.Context(), cluster.AddonOptions{Names: names, Timeout: options.Timeout, CompanionCommand: companion})
 	}
 	return cmd
-}
-
-// refuseOtherImages answers two of minikube's flags with the way that works here.
-func refuseOtherImages(cmd *cobra.Command) {
-	for _, name := range []string{"images", "registries"} {
-		cmd.Flags().String(name, "", "")
-		_ = cmd.Flags().MarkHidden(name)
-	}
-	cmd.Args = func(cmd *cobra.Command, _ []string) error {
-		if !cmd.Flags().Changed("images") && !cmd.Flags().Changed("registries") {
-			return nil
-		}
-		return failure.Usage.Errorf("an add-on's image is pinned, so --images and --registries are not supported").
-			WithAdvice("Give your copy the name that `localkube addons list --docs` shows, and load it with `localkube image load`.")
-	}
 }
 
 func completeAddons(_ *cobra.Command, named []string, _ string) ([]string, cobra.ShellCompDirective) {

@@ -23,6 +23,9 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	getenv         func(string) string
+	// asMinikube is set under that name, and variableInUse then says which of two variables counts.
+	asMinikube    bool
+	variableInUse func(name string) string
 
 	profileFlag string
 	logging     logOptions
@@ -41,6 +44,7 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 // run carries out a command line and returns the exit code.
 func (a *app) run(ctx context.Context, args []string) int {
+	defer a.lendToRoot()()
 	root := newRootCommand(a)
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	cmd, err := root.ExecuteContextC(ctx)
@@ -63,9 +67,10 @@ func (a *app) run(ctx context.Context, args []string) int {
 	if failed == nil {
 		return int(status)
 	}
+	a.failEvaluation(cmd)
 	fmt.Fprintf(a.stderr, "Exiting due to %s: %s\n", failed.Reason.ID, printable(strings.TrimSpace(failed.Error())))
 	if failed.Advice != "" {
-		fmt.Fprintln(a.stderr, printable(failed.Advice))
+		fmt.Fprintln(a.stderr, printable(a.inOwnName(failed.Advice)))
 	}
 	return failed.Reason.ExitCode
 }
@@ -78,6 +83,9 @@ func (a *app) output() renderer {
 	case isTerminal(a.stdout) && a.getenv("TERM") != "dumb" && !a.logging.enabled():
 		// The older Windows console prints colour codes as text.
 		colour := a.getenv("NO_COLOR") == "" && (runtime.GOOS != "windows" || a.getenv("WT_SESSION") != "")
+		if styled, err := profile.ParseBool(a.getenv(variableFor("in-style"))); err == nil {
+			colour = styled
+		}
 		a.renderer = newLiveRenderer(a.stdout, a.stderr, func() int { return terminalWidth(a.stdout) }, colour)
 	default:
 		a.renderer = newPlainRenderer(a.stdout, a.stderr)
@@ -139,7 +147,7 @@ func (a *app) profileName() (string, error) { return a.profileNameOr("") }
 func (a *app) profileNameOr(fromFile string) (string, error) {
 	for _, name := range []string{a.profileFlag, a.getenv(variableFor(profileKey)), fromFile} {
 		if name != "" {
-			return parseProfileName(name)
+			return a.parseProfileName(name)
 		}
 	}
 	saved, err := a.savedConfig()
@@ -147,14 +155,14 @@ func (a *app) profileNameOr(fromFile string) (string, error) {
 		return "", err
 	}
 	if name := saved.text(profileKey); name != "" {
-		return parseProfileName(name)
+		return a.parseProfileName(name)
 	}
-	return profile.DefaultName, nil
+	return a.defaultProfile(), nil
 }
 
-func parseProfileName(name string) (string, error) {
+func (a *app) parseProfileName(name string) (string, error) {
 	if name = strings.TrimSpace(name); name == "default" {
-		return profile.DefaultName, nil
+		return a.defaultProfile(), nil
 	}
 	return name, profile.ValidateName(name)
 }

@@ -90,7 +90,7 @@ func sizeOf(cache cluster.Cache) string { return fmt.Sprintf("%.1f MB", float64(
 func (a *app) nativeRoot() (string, error) {
 	table := allSettings().only(nativeRootKey)
 	saved, _ := a.savedConfig() // a damaged file names none, and must not keep --purge from removing it
-	options, err := a.resolveFrom(table, table.fromEnvironment(a.getenv), saved.source())
+	options, err := a.resolveFrom(table, a.fromEnvironment(table), saved.source())
 	if given := options.Settings.Over(options.Defaults).NativeRoot; err == nil && given != nil {
 		return *given, nil
 	}

@@ -51,10 +51,9 @@ func newConfigCommand(a *app) *cobra.Command {
 }
 
 func configSetting(key string, refusal failure.Reason) (setting, error) {
-	table := allSettings().storable()
-	s, known := table.find(key)
+	s, known := configKeys().find(key)
 	if !known {
-		return s, refusal.Errorf("unknown key %.60q", key).WithAdvice("%s", table.adviceOnKeys(key))
+		return s, refusal.Errorf("unknown key %.60q", key).WithAdvice("%s", allSettings().storable().adviceOnKeys(key))
 	}
 	return s, nil
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"flag"
 	"io"
+	"os"
+	"path/filepath"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -16,9 +18,10 @@ import (
 const commandLogLevel = 2
 
 type logOptions struct {
-	flags    *pflag.FlagSet
-	level    uint16
-	toStderr bool
+	flags        *pflag.FlagSet
+	level        uint16
+	toStderr     bool
+	file, folder string
 }
 
 func (o *logOptions) addFlags(flags *pflag.FlagSet) {
@@ -26,27 +29,45 @@ func (o *logOptions) addFlags(flags *pflag.FlagSet) {
 	flags.Uint16VarP(&o.level, "v", "v", 0, "log to standard error at this `level`; 2 shows every command run")
 	flags.BoolVar(&o.toStderr, "alsologtostderr", false, "log to standard error, at level 2 unless -v is given")
 	flags.BoolVar(&o.toStderr, "logtostderr", false, "")
-	_ = flags.MarkHidden("logtostderr")
+	flags.StringVar(&o.file, "log_file", "", "add the log to this `file`, at level 2 unless -v is given")
+	flags.StringVar(&o.folder, "log_dir", "", "")
+	_ = errors.Join(flags.MarkHidden("logtostderr"), flags.MarkHidden("log_dir"))
 }
 
-func (o *logOptions) enabled() bool { return o.toStderr || o.level > 0 }
+// enabled reports whether the log goes to standard error.
+func (o *logOptions) enabled() bool { return o.toStderr || o.level > 0 && o.path() == "" }
+
+func (o *logOptions) path() string {
+	if o.file == "" && o.folder != "" {
+		return filepath.Join(o.folder, "localkube.log")
+	}
+	return o.file
+}
 
 // setUpLogging keeps klog, and client-go through it, silent unless the user asked.
 func (a *app) setUpLogging() error {
 	o := &a.logging
-	for _, name := range []string{"v", "alsologtostderr"} {
-		if value := a.getenv(variableFor(name)); value != "" && !o.flags.Changed(name) {
+	for _, name := range []string{"v", "alsologtostderr", "log_file", "log_dir"} {
+		if value, variable := a.variable(name); value != "" && !o.flags.Changed(name) {
 			if err := o.flags.Set(name, value); err != nil {
-				return failure.Usage.Errorf("%s: %w", variableFor(name), err)
+				return failure.Usage.Errorf("%s: %w", variable, err)
 			}
 		}
 	}
 	level, destination := int(o.level), io.Discard
-	if o.toStderr && !o.flags.Changed("v") {
+	if (o.toStderr || o.path() != "") && !o.flags.Changed("v") {
 		level = commandLogLevel
 	}
 	if o.enabled() {
 		destination = a.stderr
+	}
+	if o.path() != "" {
+		// It stays open for as long as the program runs.
+		file, err := os.OpenFile(a.expandTilde(o.path()), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
+			return failure.Usage.Errorf("cannot write the log: %w", err).WithAdvice("Name a file in a folder that exists with --log_file.")
+		}
+		destination = io.MultiWriter(destination, file)
 	}
 	options := flag.NewFlagSet("klog", flag.ContinueOnError)
 	klog.InitFlags(options)

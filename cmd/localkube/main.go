@@ -14,6 +14,7 @@ func main() {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
+	a.answerTo(os.Args[0])
 	os.Exit(untilSecondSignal(signals, func(ctx context.Context) int { return a.run(ctx, os.Args[1:]) }))
 }
 

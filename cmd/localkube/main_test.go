@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -13,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"localkube": main}) }
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"localkube": main, minikube: main}) }
 
 // The scripts' PATH holds only localkube, so no driver can find a program to run.
 func TestScripts(t *testing.T) {
@@ -29,10 +30,10 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-// exits is the script command `exits CODE ARGS...`, which runs localkube.
+// exits is the script command `exits CODE ARGS...`, which runs localkube, or the name in $PROGRAM.
 func exits(ts *testscript.TestScript, _ bool, args []string) {
 	code := 0
-	err := ts.Exec("localkube", args[1:]...)
+	err := ts.Exec(cmp.Or(ts.Getenv("PROGRAM"), "localkube"), args[1:]...)
 	if exit, ok := err.(interface{ ExitCode() int }); ok {
 		code = exit.ExitCode()
 	} else {
@@ -78,6 +79,7 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 		}
 		for line := range strings.Lines(cmd.Example) {
 			unquoted, _, _ := strings.Cut(line, " '")
+			unquoted, _, _ = strings.Cut(unquoted, " | ")
 			if words := strings.Fields(unquoted); words[0] == "localkube" {
 				found, rest, err := newRootCommand(newTestApp(t).app).Find(words[1:])
 				check(t, err)

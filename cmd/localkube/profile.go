@@ -38,7 +38,7 @@ func newProfileCommand(a *app) *cobra.Command {
 }
 
 func (a *app) switchProfile(ctx context.Context, typed string) error {
-	name, err := parseProfileName(typed)
+	name, err := a.parseProfileName(typed)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (a *app) switchProfile(ctx context.Context, typed string) error {
 	p, err := home.Load(name)
 	missing := failure.Is(err, failure.GuestNotFound)
 	switch {
-	case missing && name != profile.DefaultName:
+	case missing && name != a.defaultProfile():
 		report.Warn("There is no profile %q, so nothing changed. Create it with `localkube start -p %s`.", name, name)
 		return nil
 	case err != nil && !missing:
@@ -70,8 +70,8 @@ func (a *app) switchProfile(ctx context.Context, typed string) error {
 	} else {
 		report.Info("The active profile is now %q; kubectl's context is unchanged", name)
 	}
-	if override := a.getenv(variableFor(profileKey)); override != "" && override != name {
-		report.Warn("%s=%s still wins in this shell", variableFor(profileKey), override)
+	if override, variable := a.variable(profileKey); override != "" && override != name {
+		report.Warn("%s=%s still wins in this shell", variable, override)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"slices"
 	"strings"
 
@@ -18,14 +19,22 @@ what it waited for works. When it cannot, it says why and loses nothing.`,
 		Example: `  localkube start --wait=all
   localkube kubectl -- get pods -A
   localkube delete`,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return a.setUpLogging() },
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := a.setUpLogging(); err != nil {
+				return err
+			}
+			return a.judgeFlags(cmd)
+		},
+	}
+	if a.asMinikube {
+		root.Use, root.Example = minikube, a.inOwnName(root.Example)
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.PersistentFlags().StringVarP(&a.profileFlag, profileKey, "p", "", "the cluster to act on (default: the active profile, at first localkube)")
+	root.PersistentFlags().StringVarP(&a.profileFlag, profileKey, "p", "", "the cluster to act on (default: the active profile, at first "+a.defaultProfile()+")")
 	a.logging.addFlags(root.PersistentFlags())
 	_ = root.RegisterFlagCompletionFunc(profileKey, a.completeProfiles)
 
@@ -33,12 +42,13 @@ what it waited for works. When it cannot, it says why and loses nothing.`,
 		newPauseCommand(a), newUnpauseCommand(a), newDeleteCommand(a))
 	addGroup(root, "Grow, save and restore it:", slices.Concat(nodeCommands(a), snapshotCommands(a))...)
 	addGroup(root, "Work with it:", newKubectlCommand(a), newApplyCommand(a), newImageCommand(a), newAddonsCommand(a), newSSHCommand(a), newIPCommand(a),
-		newServiceCommand(a), newTunnelCommand(a), newLogsCommand(a))
+		newServiceCommand(a), newTunnelCommand(a), newLogsCommand(a), newDockerEnvCommand(a, "docker"), newDockerEnvCommand(a, "podman"))
 	addGroup(root, "Share ports and files:", accessCommands(a)...)
 	addGroup(root, "Set up:", newProfileCommand(a), newConfigCommand(a), newUpdateContextCommand(a), newNodeImageCommand(a), newCacheCommand(a), newDoctorCommand(a))
 	help := newHelpCommand()
-	root.AddCommand(newVersionCommand(a), newCompletionCommand(a), newCompanionCommand(), help)
+	root.AddCommand(newVersionCommand(a), newUpdateCheckCommand(a), newOptionsCommand(a), newCompletionCommand(a), newCompanionCommand(), help)
 	root.SetHelpCommand(help)
+	addMinikubeRest(root)
 	for _, cmd := range root.Commands() {
 		a.prepare(cmd)
 	}
@@ -55,6 +65,7 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 
 // prepare gives a command, and those below it, the behaviour that all share.
 func (a *app) prepare(cmd *cobra.Command) {
+	cmd.Example = a.inOwnName(cmd.Example)
 	work := cmd.RunE
 	if work == nil {
 		// Left to itself, cobra answers an unknown subcommand with help and exit code 0.
@@ -79,9 +90,25 @@ func noArgs(cmd *cobra.Command, args []string) error {
 	}
 	var names []string
 	for _, below := range cmd.Commands() {
-		names = append(names, below.Name())
+		if !below.Hidden {
+			names = append(names, below.Name())
+		}
 	}
 	return failure.Usage.Errorf("unknown command %q for %q", args[0], cmd.CommandPath()).WithAdvice("Its commands are: %s.", strings.Join(names, ", "))
+}
+
+func newOptionsCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "options",
+		Short:   "List the flags that every command takes",
+		Example: "  localkube options",
+		Hidden:  true,
+		Args:    noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := io.WriteString(a.stdout, cmd.Root().PersistentFlags().FlagUsages())
+			return err
+		},
+	}
 }
 
 func newHelpCommand() *cobra.Command {

@@ -52,7 +52,7 @@ func parseSavedConfig(text []byte) (savedConfig, error) {
 	if format := file.GetInt(formatKey); format > configFormat {
 		return nil, fmt.Errorf("a newer localkube saved it (format %d; this one reads up to %d)", format, configFormat)
 	}
-	table := allSettings().storable()
+	table := configKeys()
 	for _, key := range file.AllKeys() {
 		var values []string
 		switch file.Get(key).(type) {

@@ -49,6 +49,8 @@ type setting struct {
 	// isPath reports whether a value names a file, which is relative to where the value was written.
 	isPath func(value, folder string) bool
 	apply  func(o *cluster.StartOptions, values []string) error
+	// notice says what a value that localkube takes in its own way comes to, or nothing.
+	notice func(value string) string
 }
 
 type settingTable []setting
@@ -57,10 +59,11 @@ func allSettings() settingTable {
 	type options = cluster.StartOptions
 	return slices.Concat(settingTable{
 		{name: profileKey, reach: ofCommand, usage: "the cluster to act on",
-			apply: func(_ *options, v []string) error { _, err := parseProfileName(v[0]); return err }},
+			apply: func(_ *options, v []string) error { _, err := new(app).parseProfileName(v[0]); return err }},
 		{name: "driver", shorthand: "d", alias: "vm-driver", suggestions: cluster.DriverNames(),
-			usage: "how nodes run: " + strings.Join(cluster.DriverNames(), " or ") + " (default: the first that works)",
-			apply: func(o *options, v []string) (err error) { o.Settings.Driver, err = parseDriver(v[0]); return err }},
+			usage:  "how nodes run: " + strings.Join(cluster.DriverNames(), " or ") + " (default: the first that works)",
+			apply:  setDriver,
+			notice: noticeOn(noDriver, "The none driver stands for a node on this machine, with auto-load: pods run the images that you build here")},
 		{name: "kubernetes-version", suggestions: []string{"stable"},
 			usage: "such as 1.34, v1.34.3 or stable (default: the newest cached image, else stable)",
 			apply: func(o *options, v []string) error {
@@ -68,8 +71,24 @@ func allSettings() settingTable {
 			}},
 		{name: "base-image", usage: "boot nodes from this image reference or archive", isPath: namesArchive,
 			apply: func(o *options, v []string) error { o.Settings.BaseImage = &v[0]; return nil }},
+		{name: "node-image-repository", reach: ofCommand, usage: "pull node images from this repository (default kindest/node)",
+			apply: func(o *options, v []string) (err error) {
+				o.Mirrors.NodeImages, err = nodeimage.ParseRepository(v[0])
+				return err
+			}},
+		{name: "image-repository", reach: ofCommand, usage: "for a version with no node image, pull the control plane from here (default registry.k8s.io)",
+			apply: func(o *options, v []string) (err error) {
+				o.Mirrors.ControlPlane, err = nodeimage.ParseRegistryPath(v[0])
+				return err
+			}},
+		{name: "binary-mirror", reach: ofCommand, usage: "for a version with no node image, download kubeadm, kubelet and kubectl from here (default https://dl.k8s.io/release)",
+			apply: func(o *options, v []string) (err error) {
+				o.Mirrors.Binaries, err = nodeimage.ParseDownloadSite(v[0])
+				return err
+			}},
 		{name: "container-runtime", shorthand: "c", usage: "the runtime in the nodes: containerd", suggestions: []string{profile.ContainerRuntime},
-			apply: func(_ *options, v []string) error { _, err := profile.ParseContainerRuntime(v[0]); return err }},
+			apply:  setContainerRuntime,
+			notice: noticeOn(dockerRuntime, "Nodes run containerd, not Docker. Auto-load stands in: pods run the images that you build here")},
 		{name: "cpus", usage: "CPUs for each node: 2 or more, max or no-limit (default no-limit)", suggestions: []string{"2", "4", "max", "no-limit"},
 			apply: func(o *options, v []string) error { return store(&o.Settings.CPUs, profile.ParseCPUs, v[0]) }},
 		{name: "memory", shorthand: "m", usage: "memory for each node: such as 4096 or 4g, max or no-limit (default no-limit)",
@@ -98,8 +117,9 @@ func allSettings() settingTable {
 			apply: func(o *options, v []string) error {
 				return store(&o.Settings.FeatureGates, profile.ParseFeatureGates, v)
 			}},
-		{name: "cni", usage: "pod network: auto, false or the path of a manifest (default auto)", isPath: namesManifest,
-			apply: func(o *options, v []string) error { return store(&o.Settings.CNI, profile.ParseCNI, v[0]) }},
+		{name: "cni", usage: "pod network: auto, kindnet, false, or the path or URL of a manifest (default auto)", isPath: namesManifest,
+			notice: noticeOn("bridge", "bridge stands for the built-in pod network, which routes to pods and has no bridge device"),
+			apply:  func(o *options, v []string) error { return store(&o.Settings.CNI, profile.ParseCNI, v[0]) }},
 		{name: "subnet", usage: "the nodes' network, such as 192.168.60.0/24 (default: a free one)",
 			apply: func(o *options, v []string) error { return store(&o.Settings.Subnet, profile.ParseSubnet, v[0]) }},
 		{name: "service-cluster-ip-range", usage: "addresses of Services (default 10.96.0.0/12)",
@@ -185,7 +205,7 @@ func sameKey(a, b string) bool {
 }
 
 func variableFor(name string) string {
-	return "LOCALKUBE_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+	return ownPrefix + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 }
 
 func store[In, Out any](field **Out, parse func(In) (Out, error), input In) error {
@@ -194,16 +214,13 @@ func store[In, Out any](field **Out, parse func(In) (Out, error), input In) erro
 	return err
 }
 
-func parseDriver(text string) (*string, error) {
-	name := strings.ToLower(text)
-	if name == "auto" {
-		return nil, nil
+func noticeOn(word, notice string) func(string) string {
+	return func(value string) string {
+		if strings.EqualFold(value, word) {
+			return notice
+		}
+		return ""
 	}
-	if !slices.Contains(cluster.DriverNames(), name) {
-		return nil, failure.DriverUnsupported.Errorf("there is no driver %q", text).
-			WithAdvice("The drivers are %s. native needs no daemon and no VM.", strings.Join(cluster.DriverNames(), " and "))
-	}
-	return &name, nil
 }
 
 // parseChecks refuses an empty list, which is more often an unset shell variable than a wish.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -54,6 +55,7 @@ func TestEverySettingWorksAlikeFromEverySource(t *testing.T) {
 		"keep-context": "false", "namespace": "shop", "native-root": t.TempDir(), "delete-on-failure": "true", "dry-run": "true", "download-only": "true",
 		"ephemeral": "true", "nodes": "3", "ha": "false", "images": "app:dev,db:dev", "auto-load": "true", "from-snapshot": "base",
 		"registry-mirror": "https://mirror.test", "insecure-registry": "registry.test:5000",
+		"node-image-repository": "mirror.test/node", "image-repository": "mirror.test/k8s", "binary-mirror": "https://mirror.test/release",
 		"ports": "8080:80,8443:443", "mount-string": t.TempDir() + ":/src",
 	}
 	untouched := newTestApp(t).options(t, "")
@@ -203,7 +205,7 @@ func FuzzConfigFile(f *testing.F) {
 	f.Fuzz(func(t *testing.T, config string) {
 		file, err := parseConfigFile([]byte(config), "team.yaml")
 		if err == nil {
-			_, err = (&app{getenv: func(string) string { return "" }}).resolveFrom(allSettings(), file, nil)
+			_, err = (&app{stdout: io.Discard, getenv: func(string) string { return "" }}).resolveFrom(allSettings(), file, nil)
 		}
 		if err != nil && (failure.From(err).Reason == failure.Internal || !strings.Contains(err.Error(), "team.yaml")) {
 			t.Errorf("%q: %v lacks a reason or the file's name", config, err)

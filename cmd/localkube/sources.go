@@ -74,12 +74,12 @@ func (t settingTable) addFlags(cmd *cobra.Command) source {
 	return flags
 }
 
-func (t settingTable) fromEnvironment(getenv func(string) string) source {
+func (a *app) fromEnvironment(t settingTable) source {
 	environment := source{}
 	for _, s := range t {
 		for _, name := range []string{s.alias, s.name} {
-			if value := strings.TrimSpace(getenv(variableFor(name))); name != "" && value != "" {
-				environment[s.name] = given{values: strings.Split(value, "\n"), where: variableFor(name)}
+			if value, variable := a.variable(name); name != "" && value != "" {
+				environment[s.name] = given{values: strings.Split(value, "\n"), where: variable}
 			}
 		}
 	}
@@ -92,7 +92,7 @@ func (a *app) resolve(table settingTable, flags, file source) (cluster.StartOpti
 	if err != nil {
 		return cluster.StartOptions{}, err
 	}
-	return a.resolveFrom(table, flags, table.fromEnvironment(a.getenv), file, saved.source())
+	return a.resolveFrom(table, flags, a.fromEnvironment(table), file, saved.source())
 }
 
 // resolveFrom takes the sources strongest first. The last is that of `config set`.
@@ -134,6 +134,11 @@ func (a *app) parse(s setting, g given, options *cluster.StartOptions) ([]string
 	}
 	if err != nil && !strings.HasPrefix(err.Error(), g.where+" ") {
 		err = fmt.Errorf("%s: %w", g.where, err)
+	}
+	if err == nil && s.notice != nil {
+		if notice := s.notice(values[0]); notice != "" {
+			a.reporter().Info("%s", notice)
+		}
 	}
 	return values, failure.Usage.Wrap(err)
 }

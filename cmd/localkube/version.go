@@ -16,6 +16,8 @@ var version, commit string
 type buildIdentity struct {
 	Commit  string `json:"commit" yaml:"commit"`
 	Version string `json:"localkubeVersion" yaml:"localkubeVersion"`
+	// MinikubeVersion is set under that name.
+	MinikubeVersion string `json:"minikubeVersion,omitempty" yaml:"minikubeVersion,omitempty"`
 }
 
 func currentBuild() buildIdentity {
@@ -33,6 +35,32 @@ func currentBuild() buildIdentity {
 	return buildIdentity{Commit: cmp.Or(commit, recorded.Commit, "unknown"), Version: cmp.Or(version, recorded.Version, "v0.0.0-dev")}
 }
 
+func (a *app) build() buildIdentity {
+	build := currentBuild()
+	if a.asMinikube {
+		build.MinikubeVersion = minikubeVersion
+	}
+	return build
+}
+
+// short is the version that goes with the name by which the program was called.
+func (b buildIdentity) short() string { return cmp.Or(b.MinikubeVersion, b.Version) }
+
+// newUpdateCheckCommand exists because editors run it, and take any other answer for a broken installation.
+func newUpdateCheckCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "update-check",
+		Short:   "Print this version as both the current and the latest; no server is asked",
+		Example: "  localkube update-check",
+		Hidden:  true,
+		Args:    noArgs,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := fmt.Fprintf(a.stdout, "CurrentVersion: %[1]s\nLatestVersion: %[1]s\n", a.build().short())
+			return err
+		},
+	}
+}
+
 func newVersionCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "version",
@@ -45,13 +73,15 @@ func newVersionCommand(a *app) *cobra.Command {
 	short := cmd.Flags().Bool("short", false, "print the version alone")
 	cmd.MarkFlagsMutuallyExclusive("output", "short")
 	cmd.RunE = func(*cobra.Command, []string) (err error) {
-		switch build := currentBuild(); {
+		switch build := a.build(); {
 		case output.chosen == "json":
 			err = json.NewEncoder(a.stdout).Encode(build)
 		case output.chosen == "yaml":
 			err = yaml.NewEncoder(a.stdout).Encode(build)
 		case *short:
-			_, err = fmt.Fprintln(a.stdout, build.Version)
+			_, err = fmt.Fprintln(a.stdout, build.short())
+		case a.asMinikube:
+			_, err = fmt.Fprintf(a.stdout, "minikube version: %s\ncommit: %s\nlocalkube version: %s\n", build.MinikubeVersion, build.Commit, build.Version)
 		default:
 			_, err = fmt.Fprintf(a.stdout, "localkube version: %s\ncommit: %s\n", build.Version, build.Commit)
 		}

@@ -39,6 +39,9 @@ func Resolve(kubeconfigEnv, userHome string) Files {
 // Only is a list of one file.
 func Only(path string) Files { return Files{paths: []string{path}} }
 
+// Paths returns the files, whether or not they exist.
+func (f Files) Paths() []string { return slices.Clone(f.paths) }
+
 // ForProfile also counts as ours the entries that point into a profile's folder, whatever their ID.
 func (f Files) ForProfile(dir string) Files {
 	f.profileDir = dir

@@ -77,7 +77,8 @@ func (s *Store) releaseFailure(ctx context.Context, release, program string, err
 	case isLocalFailure(ctx, err):
 		return described
 	}
-	return described.WithAdvice("Try again, name another site with --binary-mirror, or use a version that has an image: %s.", strings.Join(s.published.versions(), ", "))
+	return described.WithAdvice("Try again, name another site with --binary-mirror, or use a version that has an image: %s. %s",
+		strings.Join(s.published.versions(), ", "), s.waysOut(reference{repository: s.published.repository, tag: release}))
 }
 
 // downloadControlPlane writes one archive of the images, under the names that kubeadm gives them.

@@ -96,7 +96,7 @@ func TestUnlistedVersionTriesTheTag(t *testing.T) {
 	equal(t, "warned", events.said(progress.KindWarning, "newer than"), true)
 
 	_, err := s.Obtain(t.Context(), Request{KubernetesVersion: "1.34.1"})
-	expectFailure(t, err, failure.Download, "kubeadm v1.34.1", "--binary-mirror", DefaultVersion)
+	expectFailure(t, err, failure.Download, "kubeadm v1.34.1", "v1.34.3", "node-image build --kubernetes-version v1.34.1", "--kubernetes-version v1.99.0")
 }
 
 func TestPullUsesDockerLogin(t *testing.T) {

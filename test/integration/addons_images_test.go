@@ -39,6 +39,13 @@ func addonProgram(t testing.TB, name string) string {
 // program, under the pinned name and at the path that it has in the published image.
 func (c *cluster) loadAddonImage(t testing.TB, addon string) {
 	t.Helper()
+	archive := c.saveAddonImage(t, addon)
+	c.run(t, "image", "load", archive).ok(t)
+	check(t, os.Remove(archive))
+}
+
+func (c *cluster) saveAddonImage(t testing.TB, addon string) (path string) {
+	t.Helper()
 	published := map[string]struct {
 		path       string
 		entrypoint bool
@@ -61,8 +68,7 @@ func (c *cluster) loadAddonImage(t testing.TB, addon string) {
 	}
 	archive := filepath.Join(c.dir, addon+".tar")
 	check(t, tarball.WriteToFile(archive, tag, imageOfFiles(t, config, files)))
-	c.run(t, "image", "load", archive).ok(t)
-	check(t, os.Remove(archive))
+	return archive
 }
 
 // librariesOf includes the loader, which ldd leaves out when a program needs nothing else.

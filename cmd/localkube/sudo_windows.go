@@ -1,0 +1,5 @@
+package main
+
+import "io/fs"
+
+func ownerOf(fs.FileInfo) (uid int) { return -1 }
