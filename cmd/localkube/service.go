@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"text/template"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,39 +16,55 @@ import (
 	"github.com/localkube/localkube/pkg/failure"
 )
 
+const defaultURLFormat = "http://{{.IP}}:{{.Port}}"
+
+// serviceQuery says which Services to print, and how long to wait for them.
+type serviceQuery struct {
+	namespace          string
+	names              []string
+	patience, interval time.Duration
+}
+
+// urlFormat writes an address as the user asked.
+type urlFormat struct {
+	template string
+	https    bool
+}
+
 func newServiceCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "service NAME...",
 		Short:             "Print the URLs at which Services answer from this machine",
-		Example:           "  curl \"$(localkube service web --url)\"\n  localkube service list",
-		Args:              cobra.MinimumNArgs(1),
+		Example:           "  curl \"$(localkube service web --url)\"\n  localkube service web --url --wait=60 --format='{{.IP}} {{.Port}}'\n  localkube service list",
+		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	namespace := cmd.Flags().StringP("namespace", "n", "default", "the Services' namespace")
+	var query serviceQuery
+	var format urlFormat
+	cmd.Flags().StringVarP(&query.namespace, "namespace", "n", "default", "the Services' namespace")
 	onlyURLs := cmd.Flags().Bool("url", false, "print only the URLs, one a line")
-	https := cmd.Flags().Bool("https", false, "write the URLs with https")
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		c, err := a.cluster(a.asideReporter())
-		if err != nil {
-			return err
+	all := cmd.Flags().Bool("all", false, "take every Service of the namespace that has an address")
+	wait := cmd.Flags().String("wait", "2", "`seconds` to wait for a Service, its address and a pod behind it")
+	interval := cmd.Flags().String("interval", "0.1", "`seconds` between two looks")
+	cmd.PersistentFlags().BoolVar(&format.https, "https", false, "write the URLs with https")
+	cmd.PersistentFlags().StringVar(&format.template, "format", defaultURLFormat, "Go `template` of a URL, over .IP, .Port and the Service's .Name")
+	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
+		if query.names = names; *all == (len(names) > 0) {
+			return failure.Usage.Errorf("`service` takes either names or --all").WithAdvice("`localkube service list` shows the Services.")
 		}
-		services, err := reachableServices(cmd.Context(), c, *namespace, names)
-		if err != nil {
-			return err
+		if query.patience, err = parseDuration(*wait); err != nil {
+			return fmt.Errorf("--wait: %w", err)
 		}
-		if !*onlyURLs {
-			return a.printServices(services, *https)
+		if query.interval, err = parsePositiveDuration(*interval); err != nil {
+			return fmt.Errorf("--interval: %w", err)
 		}
-		for _, service := range services {
-			fmt.Fprintln(a.stdout, strings.Join(serviceURLs(service, *https), "\n"))
-		}
-		return nil
+		return a.printServices(format, *onlyURLs, func(c *cluster.Cluster) ([]cluster.Service, error) { return query.await(cmd.Context(), c) })
 	}
-	cmd.AddCommand(newServiceListCommand(a))
+	cmd.AddCommand(newServiceListCommand(a, &format))
 	return cmd
 }
 
-func newServiceListCommand(a *app) *cobra.Command {
+func newServiceListCommand(a *app, format *urlFormat) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "list",
 		Short:             "List Services with their URLs",
@@ -56,75 +74,109 @@ func newServiceListCommand(a *app) *cobra.Command {
 	}
 	namespace := cmd.Flags().StringP("namespace", "n", "", "list only this namespace")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := a.cluster(a.asideReporter())
-		if err != nil {
-			return err
-		}
-		services, err := c.Services(cmd.Context(), *namespace)
-		if err != nil {
-			return err
-		}
-		return a.printServices(services, false)
+		return a.printServices(*format, false, func(c *cluster.Cluster) ([]cluster.Service, error) { return c.Services(cmd.Context(), *namespace) })
 	}
 	return cmd
 }
 
-// reachableServices gives a Service that was made a moment ago the time to get its address.
-func reachableServices(ctx context.Context, c *cluster.Cluster, namespace string, names []string) ([]cluster.Service, error) {
-	patience := time.After(2 * time.Second)
-	for {
-		all, err := c.Services(ctx, namespace)
+// await gives a Service that was made a moment ago the time to get its address and its pods.
+func (q serviceQuery) await(ctx context.Context, c *cluster.Cluster) ([]cluster.Service, error) {
+	for deadline := time.Now().Add(q.patience); ; {
+		all, err := c.Services(ctx, q.namespace)
 		if err != nil {
 			return nil, err
 		}
-		named, err := pickServices(all, namespace, names)
-		if !failure.Is(err, failure.ServiceUnreachable) {
-			return named, err
+		picked, err := q.pick(all)
+		if err == nil || time.Now().After(deadline) {
+			return picked, err
 		}
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-patience:
-			return nil, err
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(min(q.interval, time.Until(deadline))):
 		}
 	}
 }
 
-func pickServices(all []cluster.Service, namespace string, names []string) ([]cluster.Service, error) {
-	var named []cluster.Service
-	for _, name := range names {
-		i := slices.IndexFunc(all, func(service cluster.Service) bool { return service.Name == name })
-		if i < 0 {
-			return nil, failure.ServiceNotFound.Errorf("namespace %q has no Service %q", namespace, name).
+func (q serviceQuery) pick(all []cluster.Service) ([]cluster.Service, error) {
+	if len(q.names) == 0 {
+		if all = slices.DeleteFunc(all, func(service cluster.Service) bool { return len(service.Addresses) == 0 }); len(all) == 0 {
+			return nil, failure.ServiceNotFound.Errorf("namespace %q has no Service with an address that works from this machine", q.namespace).
 				WithAdvice("`localkube service list` shows those of every namespace.")
 		}
-		if len(all[i].Addresses) == 0 {
+		return all, nil
+	}
+	var named []cluster.Service
+	for _, name := range q.names {
+		switch i := slices.IndexFunc(all, func(service cluster.Service) bool { return service.Name == name }); {
+		case i < 0:
+			return nil, failure.ServiceNotFound.Errorf("namespace %q has no Service %q", q.namespace, name).
+				WithAdvice("`localkube service list` shows those of every namespace.")
+		case len(all[i].Addresses) == 0:
 			return nil, failure.ServiceUnreachable.Errorf("the %s Service %q has no TCP address that works from this machine", all[i].Type, name).
-				WithAdvice("Give it type LoadBalancer, and keep the loadbalancer add-on enabled. Or use `localkube kubectl -- port-forward`.")
+				WithAdvice("Give it type NodePort, or type LoadBalancer with the loadbalancer add-on enabled. Or use `localkube kubectl -- port-forward`.")
+		case !all[i].HasEndpoints:
+			return nil, failure.ServiceUnreachable.Errorf("no running pod is behind the Service %q", name).
+				WithAdvice("Check its selector and its pods, or give them longer with --wait=60.")
+		default:
+			named = append(named, all[i])
 		}
-		named = append(named, all[i])
 	}
 	return named, nil
 }
 
-func serviceURLs(service cluster.Service, https bool) []string {
-	scheme := "http://"
-	if https {
-		scheme = "https://"
+func (f urlFormat) urls(service cluster.Service) (urls []string, err error) {
+	parsed, err := template.New("--format").Parse(f.template)
+	if err != nil {
+		return nil, err
 	}
-	var urls []string
 	for _, address := range service.Addresses {
-		urls = append(urls, scheme+address.String())
+		var written strings.Builder
+		if err := parsed.Execute(&written, struct {
+			IP, Name string
+			Port     uint16
+		}{address.Addr().String(), service.Name, address.Port()}); err != nil {
+			return nil, err
+		}
+		url := written.String()
+		if rest, plain := strings.CutPrefix(url, "http://"); plain && f.https {
+			url = "https://" + rest
+		}
+		urls = append(urls, url)
 	}
-	return urls
+	return urls, nil
 }
 
-func (a *app) printServices(services []cluster.Service, https bool) error {
+func (a *app) printServices(format urlFormat, onlyURLs bool, find func(*cluster.Cluster) ([]cluster.Service, error)) error {
+	if _, err := format.urls(cluster.Service{Addresses: make([]netip.AddrPort, 1)}); err != nil {
+		return failure.Usage.Errorf("%w", err).WithAdvice("Write one such as --format='%s'.", defaultURLFormat)
+	}
+	report := a.asideReporter()
+	c, err := a.cluster(report)
+	if err != nil {
+		return err
+	}
+	services, err := find(c)
+	if fault := c.CompanionFault(); fault != nil && (err == nil || failure.Is(err, failure.ServiceUnreachable)) {
+		report.Warn("%v", fault)
+	}
+	if err != nil {
+		return err
+	}
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "NAMESPACE\tNAME\tTYPE\tURL")
+	if !onlyURLs {
+		fmt.Fprintln(table, "NAMESPACE\tNAME\tTYPE\tURL")
+	}
 	for _, service := range services {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", service.Namespace, service.Name, service.Type, strings.Join(serviceURLs(service, https), " "))
+		urls, err := format.urls(service)
+		switch {
+		case err != nil:
+			return failure.Usage.Wrap(err)
+		case onlyURLs:
+			fmt.Fprintln(a.stdout, strings.Join(urls, "\n"))
+		default:
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", service.Namespace, service.Name, service.Type, strings.Join(urls, " "))
+		}
 	}
 	return table.Flush()
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/localkube/localkube/pkg/bootstrapper"
 	"github.com/localkube/localkube/pkg/cruntime"
+	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/kubeconfig"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/runner"
@@ -39,7 +40,40 @@ func (c *Cluster) restConfig(p *profile.Profile) *rest.Config {
 		// The server is this user's own, so the client need not hold itself back.
 		QPS:   -1,
 		Proxy: func(*http.Request) (*url.URL, error) { return nil, nil },
+		// The default handler writes to standard error.
+		WarningHandler: rest.NoWarnings{},
 	}
+}
+
+// Name returns the name of the cluster's profile, which is also that of its kubeconfig context.
+func (c *Cluster) Name() string { return c.name }
+
+// RESTConfig returns an administrator's client configuration for a cluster that has been started.
+// A start that follows a stop may move the API server's port, so ask again after one.
+func (c *Cluster) RESTConfig() (*rest.Config, error) {
+	p, err := c.Profile()
+	if err != nil {
+		return nil, err
+	}
+	config := c.restConfig(p)
+	if err := rest.LoadTLSFiles(config); err != nil {
+		return nil, failure.GuestNotRunning.Errorf("cluster %q has no credentials yet: %w", c.name, err).WithAdvice("Start it first.")
+	}
+	// Given files, client-go would go on reading them after the cluster is deleted, and log that it cannot.
+	config.CAFile, config.CertFile, config.KeyFile = "", "", ""
+	return config, nil
+}
+
+// KubeconfigFile returns the path of a kubeconfig that holds only this cluster, for programs such as kubectl and Helm.
+func (c *Cluster) KubeconfigFile(ctx context.Context) (string, error) {
+	p, err := c.Profile()
+	if err != nil {
+		return "", err
+	}
+	path, entry := ownKubeconfig(c.home, c.name), c.kubeconfigEntry(p)
+	entry.KeepContext = false
+	_, err = kubeconfig.Only(path).ForProfile(c.home.Dir(c.name)).Set(ctx, entry)
+	return path, err
 }
 
 // saveCredentials keeps the user's certificate while it is good, so that copies of it stay good too.

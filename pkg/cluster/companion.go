@@ -3,10 +3,10 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
-	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/docker/machine/libmachine/state"
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 
@@ -29,8 +30,8 @@ import (
 const (
 	baseResourcesFile = "base-resources.json"
 
-	profileInterval = 250 * time.Millisecond
-	nodeInterval    = 5 * time.Second
+	// nodeInterval is how often the node is looked for while its API server is silent.
+	nodeInterval = 3 * time.Second
 )
 
 func (c *Cluster) companion() companion.Companion {
@@ -43,10 +44,14 @@ func (s *starter) ensureCompanion(ctx context.Context) error {
 }
 
 func (c *Cluster) launchCompanion(ctx context.Context, command []string) error {
-	if len(command) > 0 {
-		return c.companion().Ensure(ctx, companion.Detached(command))
-	}
-	return c.companion().Ensure(ctx, func(*os.File) (<-chan struct{}, error) {
+	return c.companion().Ensure(ctx, func(log *os.File) (<-chan struct{}, error) {
+		// One that was killed has left word that it serves its ports.
+		if err := os.Remove(c.portStatusPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		if len(command) > 0 {
+			return companion.Detached(command)(log)
+		}
 		ended := make(chan struct{})
 		go func() {
 			defer close(ended)
@@ -56,35 +61,37 @@ func (c *Cluster) launchCompanion(ctx context.Context, command []string) error {
 	})
 }
 
-// RunCompanion keeps base resources in place and serves LoadBalancers, until the cluster is stopped or deleted.
+// RunCompanion forwards ports, serves LoadBalancers and keeps base resources in place, until the cluster is stopped or deleted.
 func (c *Cluster) RunCompanion(ctx context.Context) error {
-	return c.companion().Serve(ctx, func(ctx context.Context, report progress.Reporter) error {
-		saved, err := c.open()
-		if err != nil {
-			return err
-		}
-		// client-go reads these only when it connects, where a damaged file would pass for an outage.
-		entry := c.kubeconfigEntry(saved.Profile)
-		if _, err := tls.LoadX509KeyPair(entry.CertFile, entry.KeyFile); err != nil {
-			return fmt.Errorf("reading the profile's certificate: %w", err)
-		}
-		keeper, err := c.baseResources(saved.Profile, report)
-		if err != nil {
-			return err
-		}
-		core, err := typedcore.NewForConfig(c.restConfig(saved.Profile))
-		if err != nil {
-			return err
-		}
-		all, ctx := errgroup.WithContext(ctx)
-		all.Go(func() error { return keeper.Keep(ctx) })
-		all.Go(func() error { return loadbalancer.Run(ctx, core, loadBalancerConfig(saved, report)) })
-		all.Go(func() error { return c.autoLoad(ctx, saved, report) })
-		all.Go(func() error { return c.warnOfIgnored(ctx, saved, report) })
-		all.Go(func() error { return c.awaitProfileChange(ctx, saved.Profile) })
-		all.Go(func() error { return awaitNodeExit(ctx, saved, core) })
-		return all.Wait()
-	})
+	return c.companion().Serve(ctx, c.forwardPorts, c.runControllers)
+}
+
+func (c *Cluster) runControllers(ctx context.Context, report progress.Reporter, changed <-chan struct{}) error {
+	saved, err := c.open()
+	if err != nil {
+		return err
+	}
+	// client-go reads these only when it connects, where a damaged file would pass for an outage.
+	entry := c.kubeconfigEntry(saved.Profile)
+	if _, err := tls.LoadX509KeyPair(entry.CertFile, entry.KeyFile); err != nil {
+		return fmt.Errorf("reading the profile's certificate: %w", err)
+	}
+	keeper, err := c.baseResources(saved.Profile, report)
+	if err != nil {
+		return err
+	}
+	core, err := typedcore.NewForConfig(c.restConfig(saved.Profile))
+	if err != nil {
+		return err
+	}
+	all, ctx := errgroup.WithContext(ctx)
+	all.Go(func() error { return keeper.Keep(ctx) })
+	all.Go(func() error { return loadbalancer.Run(ctx, core, loadBalancerConfig(saved, report)) })
+	all.Go(func() error { return c.autoLoad(ctx, saved, report) })
+	all.Go(func() error { return c.warnOfIgnored(ctx, saved, report) })
+	all.Go(func() error { return c.awaitProfileChange(ctx, saved.Profile, changed) })
+	all.Go(func() error { return awaitNodeExit(ctx, saved, core) })
+	return all.Wait()
 }
 
 func (c *Cluster) baseResources(p *profile.Profile, report progress.Reporter) (*baseresources.Keeper, error) {
@@ -96,62 +103,70 @@ func (c *Cluster) baseResources(p *profile.Profile, report progress.Reporter) (*
 }
 
 func loadBalancerConfig(saved *instance, report progress.Reporter) loadbalancer.Config {
-	node := saved.ControlPlane().IP
-	throughNode := loadbalancer.NodeRelay(saved.machines[0])
+	route := routeToNode(saved)
 	enabled, recorded := saved.Addons[profile.AddonLoadBalancer]
 	return loadbalancer.Config{
-		Disabled: recorded && !enabled, Loopback: !saved.ReachesNodes(),
-		Subnet: saved.Subnet, Node: node, ReservedPort: saved.HostPort, Progress: report,
-		Relay: func(ctx context.Context, client *net.TCPConn, target netip.AddrPort) error {
-			// On native a command in the node takes sudo, which has no terminal to ask on here.
-			if target.Addr() == node && (saved.ReachesNodes() || saved.Driver == native.Name) {
-				return loadbalancer.DirectRelay(ctx, client, target)
-			}
-			return throughNode(ctx, client, target)
-		},
+		Disabled: recorded && !enabled, Loopback: !saved.ReachesNodes(), Subnet: saved.Subnet,
+		Node: route.Node, Relay: route.Relay, SeveralNodes: len(saved.Nodes) > 1,
+		ReservedPorts: append(saved.HostPorts(), saved.HostPort), Progress: report,
 	}
 }
 
-func (c *Cluster) awaitProfileChange(ctx context.Context, running *profile.Profile) error {
-	return every(ctx, profileInterval, func() error {
+func (c *Cluster) awaitProfileChange(ctx context.Context, running *profile.Profile, changed <-chan struct{}) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-changed:
+		}
 		if current, err := c.Profile(); err == nil && !reflect.DeepEqual(companionView(current), companionView(running)) {
 			return companion.ErrReload
 		}
-		return nil
-	})
+	}
 }
 
-// companionView leaves out what changes often and means nothing to the companion, as a reload drops forwarded connections.
+// companionView leaves out what changes often and means nothing to the controllers, as a reload drops connections to Services.
 func companionView(p *profile.Profile) profile.Profile {
 	view := *p
-	view.Wait, view.Addons = nil, maps.Clone(p.Addons)
+	view.Wait, view.Ports, view.Addons = nil, nil, maps.Clone(p.Addons)
 	maps.DeleteFunc(view.Addons, func(name string, _ bool) bool { return name != profile.AddonLoadBalancer })
 	return view
 }
 
-// awaitNodeExit ends a companion whose node was stopped from outside. It asks the driver only while the API server is silent.
+// awaitNodeExit ends a companion whose node was stopped from outside. While the API server holds a watch
+// open, the node is there and nothing need be asked. client-go's pings end a watch whose server has vanished.
 func awaitNodeExit(ctx context.Context, saved *instance, core typedcore.CoreV1Interface) error {
 	return every(ctx, nodeInterval, func() error {
-		asking, cancel := context.WithTimeout(ctx, nodeInterval)
-		defer cancel()
-		if core.RESTClient().Get().AbsPath("/livez/ping").Do(asking).Error() == nil {
-			return nil
+		if nodeIsGone(ctx, saved, core) {
+			return companion.ErrFinished
 		}
-		if saved.Driver == native.Name {
-			// The driver's own answer takes sudo.
-			if native.UpLocally(saved.ID, 0) {
-				return nil
+		watching, cancel := context.WithCancel(ctx)
+		defer cancel()
+		unanswered := time.AfterFunc(nodeInterval, cancel)
+		quiet, err := core.Namespaces().Watch(watching, metav1.SingleObject(metav1.ObjectMeta{Name: metav1.NamespaceSystem}))
+		if unanswered.Stop(); err == nil {
+			for range quiet.ResultChan() {
+				continue
 			}
-			return companion.ErrFinished
-		}
-		looking, cancel := context.WithTimeout(ctx, statusPatience)
-		defer cancel()
-		found, err := saved.machines[0].State(looking)
-		if (err == nil && (found == state.Stopped || found == state.None)) || failure.Is(err, failure.DockerNotRunning) {
-			return companion.ErrFinished
 		}
 		return nil
 	})
+}
+
+func nodeIsGone(ctx context.Context, saved *instance, core typedcore.CoreV1Interface) bool {
+	asking, cancel := context.WithTimeout(ctx, nodeInterval)
+	defer cancel()
+	if core.RESTClient().Get().AbsPath("/livez/ping").Do(asking).Error() == nil {
+		return false
+	}
+	if saved.Driver == native.Name {
+		// The driver's own answer takes sudo.
+		return !native.RunsLocally(saved.ID)
+	}
+	looking, cancel := context.WithTimeout(ctx, statusPatience)
+	defer cancel()
+	found, err := saved.machines[0].State(looking)
+	return (err == nil && (found == state.Stopped || found == state.None)) || failure.Is(err, failure.DockerNotRunning)
 }
 
 // every repeats a step until it fails or the context ends.
@@ -173,5 +188,5 @@ func (c *Cluster) CompanionFault() error {
 	if c.companion().Alive() {
 		return nil
 	}
-	return fmt.Errorf("the companion is not running, so LoadBalancers are not served; `localkube logs -p %s` says why, and `localkube start -p %[1]s` mends it", c.name)
+	return fmt.Errorf("the companion is not running, so ports and LoadBalancers are not served; `localkube logs -p %s` says why, and `localkube start -p %[1]s` mends it", c.name)
 }

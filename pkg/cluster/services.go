@@ -3,10 +3,16 @@ package cluster
 import (
 	"context"
 	"net/netip"
+	"slices"
 
+	"github.com/docker/machine/libmachine/state"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
+	typeddiscovery "k8s.io/client-go/kubernetes/typed/discovery/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/loadbalancer"
@@ -18,6 +24,8 @@ type Service struct {
 	Namespace, Name string
 	Type            corev1.ServiceType
 	Addresses       []netip.AddrPort
+	// HasEndpoints is set once a pod behind it has an address, ready or not.
+	HasEndpoints bool
 }
 
 // Services lists the Services of a namespace, or of all when it is empty.
@@ -28,32 +36,67 @@ func (c *Cluster) Services(ctx context.Context, namespace string) ([]Service, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusPatience)
 	defer cancel()
-	if err := saved.expectAllRunning(ctx); err != nil {
+	if _, err := saved.expect(ctx, 0, state.Running); err != nil {
 		return nil, err
 	}
-	core, err := typedcore.NewForConfig(c.restConfig(saved.Profile))
-	if err != nil {
-		return nil, err
-	}
-	listed, err := core.Services(namespace).List(ctx, metav1.ListOptions{})
+	listed, endpoints, err := listServices(ctx, c.restConfig(saved.Profile), namespace)
 	if err != nil {
 		return nil, failure.APIServerDown.Errorf("listing Services: %w", err).WithAdvice("Run `localkube start -p %s`.", c.name)
 	}
-	services := make([]Service, len(listed.Items))
-	for i, service := range listed.Items {
-		services[i] = Service{service.Namespace, service.Name, service.Spec.Type, serviceAddresses(saved.Profile, &service)}
+	forwarding := c.companion().Alive()
+	services := make([]Service, len(listed))
+	for i, service := range listed {
+		behind := endpoints[types.NamespacedName{Namespace: service.Namespace, Name: service.Name}]
+		addresses := slices.DeleteFunc(serviceAddresses(saved.Profile, &service, behind), func(address netip.AddrPort) bool {
+			return address.Addr().IsLoopback() && !forwarding
+		})
+		services[i] = Service{service.Namespace, service.Name, service.Spec.Type, addresses, len(behind) > 0}
 	}
 	return services, nil
 }
 
-func serviceAddresses(p *profile.Profile, service *corev1.Service) []netip.AddrPort {
-	addresses := loadbalancer.Addresses(service)
+func listServices(ctx context.Context, config *rest.Config, namespace string) ([]corev1.Service, map[types.NamespacedName][]discoveryv1.Endpoint, error) {
+	core, err := typedcore.NewForConfig(config)
+	if err != nil {
+		return nil, nil, err
+	}
+	discovery, err := typeddiscovery.NewForConfig(config)
+	if err != nil {
+		return nil, nil, err
+	}
+	services, err := core.Services(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, nil, err
+	}
+	listed, err := discovery.EndpointSlices(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, nil, err
+	}
+	endpoints := map[types.NamespacedName][]discoveryv1.Endpoint{}
+	for _, slice := range listed.Items {
+		service := types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
+		endpoints[service] = append(endpoints[service], slice.Endpoints...)
+	}
+	return services.Items, endpoints, nil
+}
+
+func serviceAddresses(p *profile.Profile, service *corev1.Service, behind []discoveryv1.Endpoint) []netip.AddrPort {
+	addresses := append(loadbalancer.Addresses(service), loadbalancer.ForwardedNodePorts(service)...)
 	if len(addresses) > 0 || !p.ReachesNodes() {
 		return addresses
 	}
+	node := p.ControlPlane()
+	if service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
+		// Then only a node with one of its pods answers.
+		if i := slices.IndexFunc(p.Nodes, func(node profile.Node) bool {
+			return slices.ContainsFunc(behind, func(pod discoveryv1.Endpoint) bool { return pod.NodeName != nil && *pod.NodeName == node.Name })
+		}); i >= 0 {
+			node = p.Nodes[i]
+		}
+	}
 	for _, port := range service.Spec.Ports {
 		if port.NodePort != 0 && port.Protocol == corev1.ProtocolTCP {
-			addresses = append(addresses, netip.AddrPortFrom(p.ControlPlane().IP, uint16(port.NodePort)))
+			addresses = append(addresses, netip.AddrPortFrom(node.IP, uint16(port.NodePort)))
 		}
 	}
 	return addresses

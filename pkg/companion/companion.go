@@ -23,7 +23,8 @@ const (
 	wantedFile = "companion.wanted"
 	logFile    = "companion.log"
 
-	pollInterval = 100 * time.Millisecond
+	// lockInterval is how often the lock is tried while a companion comes or goes.
+	lockInterval = 3 * time.Millisecond
 	largestLog   = 1 << 20
 )
 
@@ -99,7 +100,7 @@ func (c Companion) Ensure(ctx context.Context, launch Launch) error {
 			if !c.Alive() {
 				return fmt.Errorf("the companion did not start: %s", strings.Join(c.Log(3), "\n"))
 			}
-		case <-time.After(pollInterval / 10):
+		case <-time.After(lockInterval):
 		}
 	}
 	return nil
@@ -124,7 +125,7 @@ func (c Companion) Stop(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("the companion does not end; %s names its process: %w", c.path(logFile), ctx.Err())
-		case <-time.After(pollInterval / 10):
+		case <-time.After(lockInterval):
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/localkube/localkube/pkg/progress"
 )
@@ -26,14 +27,17 @@ var (
 	ErrFinished = errors.New("the cluster is no longer running")
 )
 
-// Serve is the companion's life. It runs the work, again if that fails, until it is told
-// to end or the work keeps failing. It returns at once if another companion is running.
-func (c Companion) Serve(ctx context.Context, work func(context.Context, progress.Reporter) error) error {
+// Work is one of the companion's jobs. It hears on changed when a file in the profile's folder may have changed.
+type Work func(ctx context.Context, report progress.Reporter, changed <-chan struct{}) error
+
+// Serve is the companion's life. It runs each job, again if that fails, until it is told to end
+// or one of them finishes or keeps failing. It returns at once if another companion is running.
+func (c Companion) Serve(ctx context.Context, jobs ...Work) error {
 	lock := flock.New(c.path(lockFile))
 	defer lock.Close()
 	// Alive holds the lock for an instant.
 	claiming, cancel := context.WithTimeout(ctx, time.Second)
-	held, err := lock.TryLockContext(claiming, pollInterval/10)
+	held, err := lock.TryLockContext(claiming, lockInterval)
 	cancel()
 	if !held {
 		if errors.Is(err, context.DeadlineExceeded) {
@@ -50,15 +54,7 @@ func (c Companion) Serve(ctx context.Context, work func(context.Context, progres
 	report := logTo(log)
 	report.Info("The companion is running as process %d", os.Getpid())
 
-	ctx, dismiss := context.WithCancel(ctx)
-	defer dismiss()
-	go func() {
-		for c.wanted() && pause(ctx, pollInterval) {
-			continue
-		}
-		dismiss()
-	}()
-	if err := restartLoop(ctx, report, work); err != nil {
+	if err := c.runAll(ctx, report, jobs); err != nil {
 		report.Warn("The companion cannot go on: %v", err)
 		return err
 	}
@@ -66,10 +62,42 @@ func (c Companion) Serve(ctx context.Context, work func(context.Context, progres
 	return nil
 }
 
-func restartLoop(ctx context.Context, report progress.Reporter, work func(context.Context, progress.Reporter) error) error {
+// runAll gives each job a restart loop of its own, so that one's reload does not drop another's connections.
+func (c Companion) runAll(ctx context.Context, report progress.Reporter, jobs []Work) error {
+	ctx, dismiss := context.WithCancel(ctx)
+	defer dismiss()
+	changes := make([]chan struct{}, len(jobs))
+	for i := range changes {
+		changes[i] = make(chan struct{}, 1)
+	}
+	c.watch(ctx, report, func() {
+		if !c.wanted() {
+			dismiss()
+		}
+		for _, changed := range changes {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		}
+	})
+	if !c.wanted() {
+		return nil
+	}
+	var all errgroup.Group
+	for i, job := range jobs {
+		all.Go(func() error {
+			defer dismiss()
+			return restartLoop(ctx, report, job, changes[i])
+		})
+	}
+	return all.Wait()
+}
+
+func restartLoop(ctx context.Context, report progress.Reporter, work Work, changed <-chan struct{}) error {
 	for failures := 0; ; {
 		began := time.Now()
-		err := survive(func() error { return work(ctx, report) })
+		err := survive(func() error { return work(ctx, report, changed) })
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -85,7 +113,11 @@ func restartLoop(ctx context.Context, report progress.Reporter, work func(contex
 			return err
 		}
 		report.Warn("Starting over after: %v", err)
-		pause(ctx, restartPause)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(restartPause):
+		}
 	}
 }
 
@@ -96,15 +128,6 @@ func survive(work func() error) (err error) {
 		}
 	}()
 	return work()
-}
-
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }
 
 // logTo starts the file afresh when it is full. A log that cannot be written does not stop the work.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/localkube/localkube/pkg/ports"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/reconcile"
 )
@@ -30,11 +31,12 @@ type Config struct {
 	Loopback bool
 	Subnet   netip.Prefix
 	// Node is where node ports are reached, through Relay.
-	Node  netip.Addr
-	Relay Relay
-	// ReservedPort is never forwarded. It may be published by a rule, and so look free.
-	ReservedPort int
-	Progress     progress.Reporter
+	Node         netip.Addr
+	Relay        ports.Relay
+	SeveralNodes bool
+	// ReservedPorts are never listened on, although they may look free.
+	ReservedPorts []int
+	Progress      progress.Reporter
 }
 
 type controller struct {
@@ -45,7 +47,8 @@ type controller struct {
 	warned map[types.UID]string
 }
 
-// Run serves LoadBalancer Services, through any outage of the API server. It returns only with an error.
+// Run serves LoadBalancer Services, and NodePort ones that need forwarding, through any outage of the API server.
+// It returns only with an error.
 func Run(ctx context.Context, api typedcore.CoreV1Interface, config Config) error {
 	c := &controller{Config: config, api: api, forwarder: newForwarder(ctx, config), warned: map[types.UID]string{}}
 	defer c.forwarder.keepOnly(nil)
@@ -59,11 +62,14 @@ func Run(ctx context.Context, api typedcore.CoreV1Interface, config Config) erro
 }
 
 func listOptions(version string) metav1.ListOptions {
-	return metav1.ListOptions{FieldSelector: "spec.type=LoadBalancer", ResourceVersion: version}
+	return metav1.ListOptions{FieldSelector: "spec.type!=ClusterIP", ResourceVersion: version}
 }
 
 // ours leaves out the Services that another controller serves or is meant to.
 func ours(service corev1.Service) bool {
+	if service.Spec.Type == corev1.ServiceTypeNodePort {
+		return true
+	}
 	if service.Spec.Type != corev1.ServiceTypeLoadBalancer || service.Spec.LoadBalancerClass != nil {
 		return false
 	}
@@ -75,7 +81,8 @@ func ours(service corev1.Service) bool {
 }
 
 func (c *controller) forwards(service *corev1.Service) bool {
-	return !c.Disabled && (c.Loopback || strings.EqualFold(service.Annotations[modeAnnotation], "loopback"))
+	served := !c.Disabled || service.Spec.Type == corev1.ServiceTypeNodePort
+	return served && (c.Loopback || strings.EqualFold(service.Annotations[modeAnnotation], "loopback"))
 }
 
 func (c *controller) pass(ctx context.Context) (version string, err error) {
@@ -114,18 +121,22 @@ func (c *controller) pass(ctx context.Context) (version string, err error) {
 }
 
 func (c *controller) serve(ctx context.Context, service *corev1.Service, taken map[netip.Addr]bool) error {
+	nodePort := service.Spec.Type == corev1.ServiceTypeNodePort
 	switch {
-	case c.Disabled:
-		return c.publish(ctx, service, netip.Addr{}, nil)
 	case c.forwards(service):
-		ports, err := c.forwarder.open(service)
+		opened, err := c.forwarder.open(service)
 		if err != nil {
 			return err
 		}
-		if len(ports) < len(service.Spec.Ports) {
+		if nodePort {
+			return c.publish(ctx, service, netip.Addr{}, opened)
+		}
+		if len(opened) < len(service.Spec.Ports) {
 			c.warn(ctx, service, "OnlyTCPForwarded", "Only TCP ports are forwarded on loopback")
 		}
-		return c.publish(ctx, service, loopback, ports)
+		return c.publish(ctx, service, loopback, opened)
+	case c.Disabled || nodePort:
+		return c.publish(ctx, service, netip.Addr{}, nil)
 	}
 	address, err := pickAddress(service, Pool(c.Subnet), taken)
 	if err != nil {
@@ -159,20 +170,22 @@ func pickAddress(service *corev1.Service, pool netip.Prefix, taken map[netip.Add
 }
 
 // publish writes the address and our annotations in one update, so that neither is seen without the other.
-func (c *controller) publish(ctx context.Context, service *corev1.Service, address netip.Addr, ports hostPorts) error {
-	if assigned(service) == address && marked(service) == address.IsValid() && service.Annotations[portsAnnotation] == ports.String() {
+func (c *controller) publish(ctx context.Context, service *corev1.Service, address netip.Addr, forwarded hostPorts) error {
+	if assigned(service) == address && marked(service) == address.IsValid() && service.Annotations[portsAnnotation] == forwarded.String() {
 		return nil
 	}
 	changed := service.DeepCopy()
 	changed.Status.LoadBalancer.Ingress = nil
 	delete(changed.Annotations, addressAnnotation)
 	delete(changed.Annotations, portsAnnotation)
+	if len(forwarded) > 0 {
+		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, portsAnnotation, forwarded.String())
+	}
 	if address.IsValid() {
 		mode := corev1.LoadBalancerIPModeVIP
 		if address == loopback {
 			// Or kube-proxy would take over these ports on the node's own loopback.
 			mode = corev1.LoadBalancerIPModeProxy
-			metav1.SetMetaDataAnnotation(&changed.ObjectMeta, portsAnnotation, ports.String())
 		}
 		metav1.SetMetaDataAnnotation(&changed.ObjectMeta, addressAnnotation, address.String())
 		changed.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address.String(), IPMode: &mode}}
@@ -180,7 +193,7 @@ func (c *controller) publish(ctx context.Context, service *corev1.Service, addre
 	if _, err := c.api.Services(service.Namespace).UpdateStatus(ctx, changed, metav1.UpdateOptions{FieldManager: componentName}); err != nil {
 		return err
 	}
-	if addresses := Addresses(changed); len(addresses) > 0 {
+	if addresses := append(Addresses(changed), ForwardedNodePorts(changed)...); len(addresses) > 0 {
 		c.record(ctx, service, corev1.EventTypeNormal, "AddressAssigned", "Reachable from the host at "+strings.Trim(fmt.Sprint(addresses), "[]"))
 	}
 	return nil

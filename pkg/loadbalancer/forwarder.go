@@ -2,17 +2,17 @@ package loadbalancer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/netip"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/localkube/localkube/pkg/ports"
 )
 
 // High ports come from the node port range, which lies below every system's ephemeral one.
@@ -53,26 +53,33 @@ func (f *forwarder) keepOnly(wanted []portKey) {
 	}
 }
 
-// open listens for each of a Service's TCP ports: on its saved port, else its own, else a high one.
+// open listens for each of a Service's TCP ports: on its saved port, else a LoadBalancer's own, else a high one.
+// A NodePort Service leaves its own numbers free, as those are what the user is likely to ask for.
 func (f *forwarder) open(service *corev1.Service) (hostPorts, error) {
 	saved, opened := parseHostPorts(service.Annotations[portsAnnotation]), hostPorts{}
 	for _, port := range tcpPorts(service) {
 		target := netip.AddrPortFrom(f.config.Node, uint16(port.NodePort))
-		if clusterIP, err := netip.ParseAddr(service.Spec.ClusterIP); err == nil && port.NodePort == 0 {
+		// Under the Local policy a node port serves only the pods of its own node.
+		elsewhere := f.config.SeveralNodes && service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+		if clusterIP, err := netip.ParseAddr(service.Spec.ClusterIP); err == nil && (port.NodePort == 0 || elsewhere) {
 			target = netip.AddrPortFrom(clusterIP, uint16(port.Port))
 		}
 		key := portKey{service.UID, port.Port}
 		l, running := f.listeners[key]
 		if !running {
+			preferred := []uint16{saved[port.Port]}
+			if service.Spec.Type != corev1.ServiceTypeNodePort {
+				preferred = append(preferred, uint16(port.Port), uint16(port.NodePort))
+			}
 			var err error
-			if l, err = f.listen(saved[port.Port], uint16(port.Port), uint16(port.NodePort)); err != nil {
+			if l, err = f.listen(preferred...); err != nil {
 				return nil, fmt.Errorf("forwarding port %d: %w", port.Port, err)
 			}
 			f.listeners[key] = l
 		}
 		l.target.Store(&target)
 		if !running {
-			go f.accept(l)
+			go ports.Serve(f.lifetime, l.TCPListener, func() netip.AddrPort { return *l.target.Load() }, f.config.Relay, f.config.Progress)
 		}
 		opened[port.Port] = l.port
 	}
@@ -84,40 +91,13 @@ func (f *forwarder) listen(preferred ...uint16) (l *listener, err error) {
 	for range randomTries {
 		preferred = append(preferred, uint16(firstHighPort+rand.IntN(highPortCount)))
 	}
-	for _, port := range preferred {
-		if port == 0 || int(port) == f.config.ReservedPort {
-			continue
-		}
+	preferred = slices.DeleteFunc(preferred, func(port uint16) bool { return port == 0 || slices.Contains(f.config.ReservedPorts, int(port)) })
+	// The system picks last, for a user who has had the whole range forwarded.
+	for _, port := range append(preferred, 0) {
 		var bound *net.TCPListener
 		if bound, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(loopback, port))); err == nil {
-			return &listener{TCPListener: bound, port: port}, nil
+			return &listener{TCPListener: bound, port: bound.Addr().(*net.TCPAddr).AddrPort().Port()}, nil
 		}
 	}
 	return nil, err
-}
-
-func (f *forwarder) accept(l *listener) {
-	for {
-		client, err := l.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			// Out of file descriptors, which passes as connections end.
-			f.config.Progress.Warn("Accepting on port %d: %v", l.port, err)
-			select {
-			case <-f.lifetime.Done():
-				return
-			case <-time.After(time.Second):
-				continue
-			}
-		}
-		go func() {
-			defer client.Close()
-			defer context.AfterFunc(f.lifetime, func() { _ = client.Close() })()
-			if err := f.config.Relay(f.lifetime, client, *l.target.Load()); err != nil && f.lifetime.Err() == nil {
-				f.config.Progress.Warn("Forwarding port %d: %v", l.port, err)
-			}
-		}()
-	}
 }

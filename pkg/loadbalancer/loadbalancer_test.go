@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/localkube/localkube/pkg/ports"
 	"github.com/localkube/localkube/pkg/runner"
 )
 
@@ -43,7 +44,7 @@ func FuzzHostPortsSurviveTheirAnnotation(f *testing.F) {
 
 // The server answers only once the client has finished, as many one-shot protocols do.
 func TestRelaysPassOnAHalfClose(t *testing.T) {
-	for name, relay := range map[string]Relay{"direct": DirectRelay, "node": NodeRelay(runner.Local{})} {
+	for name, relay := range map[string]ports.Relay{"direct": ports.DirectRelay, "node": ports.NodeRelay(runner.Local{})} {
 		t.Run(name, func(t *testing.T) {
 			f := newForwarder(t.Context(), Config{Node: loopback, Relay: relay})
 			defer f.keepOnly(nil)
@@ -61,11 +62,11 @@ func TestRelaysPassOnAHalfClose(t *testing.T) {
 			}()
 			// The Service's own port is the server's, so it is busy.
 			port := int32(server.port)
-			ports, err := f.open(&corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: port, NodePort: port}}}})
+			opened, err := f.open(&corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: port, NodePort: port}}}})
 			if err != nil {
 				t.Fatal(err)
 			}
-			client, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.AddrPortFrom(loopback, ports[port])))
+			client, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.AddrPortFrom(loopback, opened[port])))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -1,4 +1,5 @@
 // Package loadbalancer gives Services of type LoadBalancer an address that works from the user's machine.
+// Where that machine cannot reach the nodes, it forwards NodePort Services too.
 package loadbalancer
 
 import (
@@ -87,13 +88,30 @@ func Addresses(service *corev1.Service) []netip.AddrPort {
 	if !address.IsValid() || !marked(service) {
 		return nil
 	}
+	if address == loopback {
+		return forwardedPorts(service)
+	}
+	var addresses []netip.AddrPort
+	for _, port := range tcpPorts(service) {
+		addresses = append(addresses, netip.AddrPortFrom(address, uint16(port.Port)))
+	}
+	return addresses
+}
+
+// ForwardedNodePorts returns the loopback ports that lead to a NodePort Service, if we forward it.
+func ForwardedNodePorts(service *corev1.Service) []netip.AddrPort {
+	if service.Spec.Type != corev1.ServiceTypeNodePort {
+		return nil
+	}
+	return forwardedPorts(service)
+}
+
+func forwardedPorts(service *corev1.Service) []netip.AddrPort {
 	forwarded := parseHostPorts(service.Annotations[portsAnnotation])
 	var addresses []netip.AddrPort
 	for _, port := range tcpPorts(service) {
-		if address != loopback {
-			addresses = append(addresses, netip.AddrPortFrom(address, uint16(port.Port)))
-		} else if host, ok := forwarded[port.Port]; ok {
-			addresses = append(addresses, netip.AddrPortFrom(address, host))
+		if host, ok := forwarded[port.Port]; ok {
+			addresses = append(addresses, netip.AddrPortFrom(loopback, host))
 		}
 	}
 	return addresses

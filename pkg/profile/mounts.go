@@ -1,7 +1,79 @@
 package profile
 
-// Mount is a folder of the host that every node sees.
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+// Mount is a folder or file of the host that every node sees.
 type Mount struct {
 	Host, Node string
 	ReadOnly   bool `json:",omitempty"`
+}
+
+func (m Mount) String() string {
+	if m.ReadOnly {
+		return m.Host + ":" + m.Node + ":ro"
+	}
+	return m.Host + ":" + m.Node
+}
+
+var (
+	// A mount may not cover these or lie within them: the node runs from them, or writes and removes files in them.
+	nodeOwnTrees = strings.Fields(`/proc /sys /dev /run /var/run /var/lock /kind /bin /sbin /lib /lib64
+		/usr/bin /usr/sbin /usr/lib /usr/lib64 /usr/libexec /usr/local/bin /usr/local/sbin /usr/local/share/ca-certificates
+		/etc/systemd /etc/kubernetes /etc/containerd /etc/cni /etc/alternatives /etc/hosts /etc/hostname /etc/resolv.conf /etc/machine-id /opt/cni
+		/var/lib/localkube /var/lib/kubelet /var/lib/containerd /var/lib/etcd /var/log/pods /var/log/containers /var/log/journal`)
+	// A mount may lie within these, but not cover them. systemd empties the first two.
+	nodeOwnFolders = strings.Fields(`/tmp /var/tmp /usr/share /etc/ssl/certs`)
+)
+
+// ParseMount reads HOST:NODE[:ro] from its end, so HOST may hold a drive letter or any other colon.
+func ParseMount(text string) (Mount, error) {
+	var mount Mount
+	rest, last := cutLast(text, ":")
+	if option := strings.ToLower(strings.TrimSpace(last)); option == "ro" || option == "rw" {
+		mount.ReadOnly = option == "ro"
+		rest, last = cutLast(rest, ":")
+	}
+	mount.Host, mount.Node = rest, filepath.ToSlash(last)
+	if mount.Host == "" || !path.IsAbs(mount.Node) {
+		return Mount{}, failure.Usage.Errorf("%s is not HOST:NODE or HOST:NODE:ro", quote(text)).
+			WithAdvice("Give a path of this machine and an absolute path in the node, such as ./src:/src. The only options are ro and rw.")
+	}
+	mount.Host, mount.Node = filepath.Clean(mount.Host), path.Clean(mount.Node)
+	return mount, CheckMounts([]Mount{mount})
+}
+
+// CheckMounts refuses node paths that would break the node or each other.
+func CheckMounts(mounts []Mount) error {
+	for i, mount := range mounts {
+		if err := CheckText(mount.String() + "."); err != nil {
+			return err
+		}
+		if !path.IsAbs(mount.Node) || mount.Node != path.Clean(mount.Node) {
+			return failure.Usage.Errorf("%s is not a plain, absolute path in the node", quote(mount.Node))
+		}
+		for _, own := range slices.Concat(nodeOwnTrees, nodeOwnFolders) {
+			if within(own, mount.Node) || within(mount.Node, own) && slices.Contains(nodeOwnTrees, own) {
+				return failure.Usage.Errorf("nothing can be mounted at %s, because the node needs its own %s", mount.Node, own).
+					WithAdvice("Choose a path such as /data/src or /host. `localkube cp` puts single files anywhere.")
+			}
+		}
+		for _, other := range mounts[:i] {
+			if within(other.Node, mount.Node) || within(mount.Node, other.Node) {
+				// The inner one's mount point would have to be made among the user's files.
+				return failure.Usage.Errorf("the mounts %s and %s overlap in the node", other, mount).WithAdvice("Give them node paths side by side.")
+			}
+		}
+	}
+	return nil
+}
+
+func within(inner, outer string) bool {
+	return strings.HasPrefix(inner+"/", strings.TrimSuffix(outer, "/")+"/")
 }

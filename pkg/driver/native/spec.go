@@ -16,6 +16,10 @@ func (m *machine) runtimeSpec(facts *hostFacts, init string) ([]byte, error) {
 	if facts.systemd {
 		cgroup = "system.slice:localkube:" + cgroup
 	}
+	environment := []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "container=docker"}
+	if len(m.profile.Mounts) > 0 {
+		environment = append(environment, driver.MountsVariable(m.profile.Mounts))
+	}
 	return json.Marshal(specs.Spec{
 		Version:  "1.0.2",
 		Hostname: m.node.Name,
@@ -23,7 +27,7 @@ func (m *machine) runtimeSpec(facts *hostFacts, init string) ([]byte, error) {
 		Process: &specs.Process{
 			Args: []string{init},
 			Cwd:  "/",
-			Env:  []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "container=docker"},
+			Env:  environment,
 			Capabilities: &specs.LinuxCapabilities{
 				Bounding: facts.capabilities, Effective: facts.capabilities, Permitted: facts.capabilities,
 			},
@@ -63,6 +67,13 @@ func (m *machine) mounts(facts *hostFacts) []specs.Mount {
 	}
 	if facts.modules {
 		mounts = append(mounts, specs.Mount{Type: "bind", Source: "/lib/modules", Destination: "/lib/modules", Options: []string{"rbind", "ro"}})
+	}
+	for _, mount := range m.profile.Mounts {
+		options := []string{"rbind", "rprivate"}
+		if mount.ReadOnly {
+			options = append(options, "ro")
+		}
+		mounts = append(mounts, specs.Mount{Type: "bind", Source: mount.Host, Destination: driver.StagingPath(mount), Options: options})
 	}
 	return mounts
 }

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+)
+
+func newMountCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "mount HOST:NODE[:ro]",
+		Short: "Show a folder of this machine in the running nodes, until interrupted",
+		Long: `Show a folder of this machine in the running nodes, until this command is interrupted
+or the cluster stops. It needs the native driver. For a mount that lasts, on any
+driver, use start --mount-string.`,
+		Example: "  localkube mount ./src:/src &\n  localkube mount --kill",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	kill := cmd.Flags().Bool("kill", false, "end the cluster's mount commands")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *kill == (len(args) > 0) {
+			return failure.Usage.Errorf("`mount` takes either HOST:NODE or --kill").WithAdvice("Write one such as `localkube mount ./src:/src`.")
+		}
+		report := a.reporter()
+		c, err := a.cluster(report)
+		if err != nil {
+			return err
+		}
+		if *kill {
+			return c.EndMounts(cmd.Context())
+		}
+		mount, err := profile.ParseMount(args[0])
+		if err != nil {
+			return err
+		}
+		mount.Host = a.expandTilde(mount.Host)
+		return c.Mount(cmd.Context(), mount, func() {
+			report.Info("Mounted %s at %s, until this command ends", mount.Host, mount.Node)
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,62 @@
+package cluster
+
+import (
+	"context"
+	"os"
+	"path"
+
+	"github.com/docker/machine/libmachine/state"
+
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/runner"
+	"github.com/localkube/localkube/pkg/transfer"
+)
+
+// NodePath is an absolute path in a node. The empty name is the control plane's.
+type NodePath struct{ Node, Path string }
+
+// CopyToNode copies a file or folder of this machine, as `cp -R` would. Missing parents are made.
+func (c *Cluster) CopyToNode(ctx context.Context, source string, target NodePath) error {
+	if _, err := os.Stat(source); err != nil {
+		return failure.HostPathMissing.Errorf("nothing to copy: %w", err).WithAdvice("To copy from a node, write NODE:/PATH, such as %s:/etc/hosts.", c.name)
+	}
+	node, err := c.nodeHolding(ctx, target)
+	if err != nil {
+		return err
+	}
+	return failure.GuestCopy.Wrap(transfer.Send(ctx, node, source, target.Path))
+}
+
+// CopyFromNode copies a file or folder to this machine, as `cp -R` would. Missing parents are made.
+func (c *Cluster) CopyFromNode(ctx context.Context, source NodePath, target string) error {
+	node, err := c.nodeHolding(ctx, source)
+	if err != nil {
+		return err
+	}
+	return failure.GuestCopy.Wrap(transfer.Fetch(ctx, node, source.Path, target, c.report))
+}
+
+// CopyBetweenNodes copies a file or folder from one node to another, or within one.
+func (c *Cluster) CopyBetweenNodes(ctx context.Context, source, target NodePath) error {
+	from, err := c.nodeHolding(ctx, source)
+	if err != nil {
+		return err
+	}
+	to, err := c.nodeHolding(ctx, target)
+	if err != nil {
+		return err
+	}
+	return failure.GuestCopy.Wrap(transfer.Pass(ctx, from, source.Path, to, target.Path, c.report))
+}
+
+func (c *Cluster) nodeHolding(ctx context.Context, file NodePath) (runner.Runner, error) {
+	if !path.IsAbs(file.Path) {
+		return nil, failure.Usage.Errorf("%q is not an absolute path in a node", file.Path)
+	}
+	saved, index, err := c.openNode(file.Node)
+	if err != nil {
+		return nil, err
+	}
+	_, err = saved.expect(ctx, index, state.Running)
+	return saved.machines[index], err
+}

@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+)
+
+const (
+	// Each Mount shares the lock on mountsLockFile while it lasts, and ends once mountsWantedFile is gone.
+	mountsLockFile   = "mounts.lock"
+	mountsWantedFile = "mounts.wanted"
+
+	mountInterval = 500 * time.Millisecond
+)
+
+// mounter is a machine that can gain a mount while it runs.
+type mounter interface {
+	Mount(context.Context, profile.Mount) error
+	Unmount(context.Context, profile.Mount) error
+	BootNumber() int
+}
+
+// liveMount is a mount in one boot of one node.
+type liveMount struct {
+	mounter
+	boot int
+}
+
+func (m liveMount) inPlace() bool { return m.BootNumber() == m.boot }
+
+// Mount shows a folder or file of this machine in every running node, and calls mounted once it is there.
+// It takes the mount away and returns when the context ends, EndMounts is called or the cluster stops.
+func (c *Cluster) Mount(ctx context.Context, mount profile.Mount, mounted func()) error {
+	var made []liveMount
+	lock, wanted := c.mountsLock(), filepath.Join(c.home.Dir(c.name), mountsWantedFile)
+	defer lock.Close()
+	err := c.change(ctx, "mount", failure.GuestMount, func(saved *instance) (err error) {
+		if mount, err = c.checkLiveMount(ctx, saved, mount); err != nil {
+			return err
+		}
+		if err := errors.Join(lock.RLock(), os.WriteFile(wanted, nil, 0o600)); err != nil {
+			return err
+		}
+		for index, machine := range saved.machines {
+			node := machine.(mounter)
+			live := liveMount{node, node.BootNumber()}
+			// Cut short, it would leave no way to tell whether there is something to take away.
+			if err := node.Mount(context.WithoutCancel(ctx), mount); err != nil {
+				return fmt.Errorf("mounting %s in node %q: %w", mount, saved.Nodes[index].Name, err)
+			}
+			made = append(made, live)
+		}
+		return nil
+	})
+	if err == nil {
+		mounted()
+		// Whatever ends the wait, the mount has done its work.
+		_ = every(ctx, mountInterval, func() error {
+			if !made[0].inPlace() {
+				return fs.ErrClosed
+			}
+			_, err := os.Stat(wanted)
+			return err
+		})
+	}
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	for _, live := range made {
+		if !live.inPlace() {
+			continue
+		}
+		if failed := live.Unmount(ctx, mount); failed != nil && live.inPlace() {
+			err = errors.Join(err, failure.GuestMount.Errorf("unmounting %s: %w", mount.Node, failed))
+		}
+	}
+	return err
+}
+
+func (c *Cluster) checkLiveMount(ctx context.Context, saved *instance, mount profile.Mount) (profile.Mount, error) {
+	if _, can := saved.machines[0].(mounter); !can {
+		return mount, failure.Unimplemented.Errorf("the %s driver cannot add a mount to a running node", saved.Driver).
+			WithAdvice("Run `localkube start -p %s --mount-string=%q`, which restarts the nodes and keeps their data.", c.name, mount)
+	}
+	resolved, err := c.resolveMounts(saved.Profile, []profile.Mount{mount})
+	if err != nil {
+		return mount, err
+	}
+	if err := profile.CheckMounts(slices.Concat(saved.Mounts, resolved)); err != nil {
+		return mount, err
+	}
+	return resolved[0], saved.expectAllRunning(ctx)
+}
+
+func (c *Cluster) mountsLock() *flock.Flock {
+	return flock.New(filepath.Join(c.home.Dir(c.name), mountsLockFile))
+}
+
+// EndMounts returns once every call of Mount for this cluster, in any process, has taken its mount away.
+func (c *Cluster) EndMounts(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	return c.change(ctx, "mount --kill", failure.GuestMount, func(*instance) error {
+		if err := os.Remove(filepath.Join(c.home.Dir(c.name), mountsWantedFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		lock := c.mountsLock()
+		defer lock.Close()
+		if _, err := lock.TryLockContext(ctx, mountInterval/20); err != nil {
+			return fmt.Errorf("waiting for the mounts to end: %w", err)
+		}
+		return nil
+	})
+}

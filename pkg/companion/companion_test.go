@@ -1,0 +1,54 @@
+package companion
+
+import (
+	"context"
+	"os"
+	"testing"
+
+	"github.com/localkube/localkube/pkg/progress"
+)
+
+func TestOneJobReloadsAloneAndAllEndTogether(t *testing.T) {
+	c := Companion{Dir: t.TempDir()}
+	steadyRuns, reloads := 0, make(chan struct{})
+	steady := func(ctx context.Context, _ progress.Reporter, _ <-chan struct{}) error {
+		steadyRuns++
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	reloading := func(ctx context.Context, _ progress.Reporter, changed <-chan struct{}) error {
+		for {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-changed:
+			}
+			if os.Remove(c.path("settings")) == nil {
+				reloads <- struct{}{}
+				return ErrReload
+			}
+		}
+	}
+	ended := make(chan struct{})
+	var served error
+	if err := c.Ensure(t.Context(), func(*os.File) (<-chan struct{}, error) {
+		go func() {
+			defer close(ended)
+			served = c.Serve(t.Context(), steady, reloading)
+		}()
+		return ended, nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		if err := os.WriteFile(c.path("settings"), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		<-reloads
+	}
+	stopped := c.Stop(t.Context())
+	<-ended
+	if stopped != nil || served != nil || steadyRuns != 1 {
+		t.Errorf("Stop gave %v, Serve gave %v, and the other job ran %d times", stopped, served, steadyRuns)
+	}
+}

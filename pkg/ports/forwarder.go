@@ -1,0 +1,122 @@
+// Package ports forwards ports of the user's machine to a node.
+package ports
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/progress"
+)
+
+// Route says how a node's ports are reached. UDP always goes straight to Node.
+type Route struct {
+	Node  netip.Addr
+	Relay Relay
+}
+
+// Forwarder listens on a changing set of ports. Only one goroutine may call it.
+type Forwarder struct {
+	route  Route
+	report progress.Reporter
+	open   map[profile.Port]func()
+}
+
+// NewForwarder returns a Forwarder that listens on nothing yet.
+func NewForwarder(route Route, report progress.Reporter) *Forwarder {
+	return &Forwarder{route: route, report: report, open: map[profile.Port]func(){}}
+}
+
+// Set listens on exactly the wanted ports. One that stays keeps its connections, and one that goes loses them.
+// The context is the lifetime of the connections.
+func (f *Forwarder) Set(ctx context.Context, wanted []profile.Port) Status {
+	stays := map[profile.Port]bool{}
+	for _, port := range wanted {
+		stays[port] = true
+	}
+	f.closeAllBut(stays)
+	status := Status{}
+	for _, port := range wanted {
+		status[port] = ""
+		if f.open[port] != nil {
+			continue
+		}
+		socket, err := listen(port)
+		if err != nil {
+			status[port] = err.Error()
+			continue
+		}
+		f.open[port] = f.serve(ctx, socket, netip.AddrPortFrom(f.route.Node, port.Node))
+	}
+	return status
+}
+
+// Close frees every port.
+func (f *Forwarder) Close() { f.closeAllBut(nil) }
+
+func (f *Forwarder) closeAllBut(stays map[profile.Port]bool) {
+	for port, end := range f.open {
+		if !stays[port] {
+			end()
+			delete(f.open, port)
+		}
+	}
+}
+
+func (f *Forwarder) serve(ctx context.Context, socket io.Closer, target netip.AddrPort) (end func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		switch socket := socket.(type) {
+		case *net.TCPListener:
+			Serve(ctx, socket, func() netip.AddrPort { return target }, f.route.Relay, f.report)
+		case *net.UDPConn:
+			serveUDP(ctx, socket, target, f.report)
+		}
+	})
+	return func() {
+		cancel()
+		_ = socket.Close()
+		serving.Wait()
+	}
+}
+
+// Serve relays each connection to the target of that moment, until the listener is closed.
+// Connections in progress end with the context.
+func Serve(ctx context.Context, listener *net.TCPListener, target func() netip.AddrPort, relay Relay, report progress.Reporter) {
+	for {
+		client, err := listener.AcceptTCP()
+		if err != nil {
+			if !outlast(ctx, listener.Addr(), err, report) {
+				return
+			}
+			continue
+		}
+		go func() {
+			defer client.Close()
+			defer context.AfterFunc(ctx, func() { _ = client.Close() })()
+			if err := relay(ctx, client, target()); err != nil && ctx.Err() == nil {
+				report.Warn("Forwarding %s: %v", listener.Addr(), err)
+			}
+		}()
+	}
+}
+
+// outlast waits out an error such as a lack of file descriptors, and reports whether the socket is still of use.
+func outlast(ctx context.Context, socket net.Addr, err error, report progress.Reporter) bool {
+	if errors.Is(err, net.ErrClosed) {
+		return false
+	}
+	report.Warn("Listening on %s: %v", socket, err)
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(time.Second):
+		return true
+	}
+}
