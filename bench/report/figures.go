@@ -83,7 +83,7 @@ func definitions(s Setting) []definition {
 
 		{Save, "`snapshot save`", seconds, "", nil, false},
 		{IdleMemory, "Idle memory", megabytes, IdleMemory, one(target{shareOfKind: 0.85}), false},
-		{IdleAnonymous, "Idle memory, without mapped files", megabytes, IdleAnonymous, nil, false},
+		{IdleAnonymous, "Idle memory, without mapped files", megabytes, IdleAnonymous, one(target{shareOfKind: 0.85}), false},
 		{IdleCPU, "Idle CPU", cores, IdleCPU, one(target{shareOfKind: 0.6}), false},
 		{Disk, "Disk for a second cluster", megabytes, "", one(target{under: 250}), false},
 		{Version, "`version`", milliseconds, "", one(target{under: 50}), false},
