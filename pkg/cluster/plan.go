@@ -16,8 +16,13 @@ import (
 )
 
 // plan settles what the cluster is to be, and refuses what cannot work before anything is made.
-func (s *starter) plan(ctx context.Context) (err error) {
+func (s *starter) plan(ctx context.Context, next *replacement) (err error) {
 	s.report.Step(progress.Setup, "Checking the settings of cluster %q", s.name)
+	if next != nil {
+		if err := s.planReplacement(ctx, next); err != nil {
+			return err
+		}
+	}
 	if err := s.loadProfile(ctx); err != nil {
 		return err
 	}
@@ -31,9 +36,16 @@ func (s *starter) plan(ctx context.Context) (err error) {
 	if err := s.planManifests(ctx); err != nil {
 		return err
 	}
+	if next != nil && next.Checks != nil {
+		if s.bucket, err = s.fillBucket(ctx, Manifests{}, next.Checks, false); err != nil {
+			return err
+		}
+	}
 	s.awaitAskedAddons()
-	if err := s.planCNI(ctx); err != nil {
-		return err
+	if p.KubernetesConfig.CNI != s.clonedCNI() {
+		if err := s.planCNI(ctx); err != nil {
+			return err
+		}
 	}
 	if s.runtime.ExtraCAs, err = readExtraCAs(s.home.CertsDir()); err != nil {
 		return err
@@ -76,26 +88,38 @@ func (s *starter) loadProfile(ctx context.Context) error {
 		}
 		saved = nil
 	}
-	s.saved = saved != nil
+	s.saved, s.existed = saved != nil, saved != nil
+	if err := s.normalizeVersion(); err != nil {
+		return err
+	}
+	if err := s.planClone(ctx); err != nil {
+		return err
+	}
 	settings := &s.options.Settings
 	if !s.saved {
 		*settings = settings.Over(s.options.Defaults)
 	}
-	if err := s.checkAddonNames(); err != nil {
+	if err := cmp.Or(s.checkAddonNames(), s.normalizeVersion()); err != nil {
 		return err
-	}
-	if asked := settings.KubernetesVersion; asked != nil {
-		version, err := nodeimage.NormalizeVersion(*asked)
-		if err != nil {
-			return err
-		}
-		settings.KubernetesVersion = &version
 	}
 	if s.saved {
 		s.profile, err = saved.With(*settings)
 	} else {
 		s.profile, err = profile.New(s.name, *settings)
 	}
+	if err != nil {
+		return err
+	}
+	return s.fitClone()
+}
+
+func (s *starter) normalizeVersion() error {
+	asked := s.options.Settings.KubernetesVersion
+	if asked == nil {
+		return nil
+	}
+	version, err := nodeimage.NormalizeVersion(*asked)
+	s.options.Settings.KubernetesVersion = &version
 	return err
 }
 

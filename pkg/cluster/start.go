@@ -14,6 +14,7 @@ import (
 	"github.com/localkube/localkube/pkg/nodeimage"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/progress"
+	"github.com/localkube/localkube/pkg/snapshot"
 )
 
 // StartOptions says how to start a cluster.
@@ -44,16 +45,20 @@ type starter struct {
 	deadline deadline
 
 	profile *profile.Profile
-	// saved tells a cluster that exists from one that this start makes.
-	saved   bool
-	driver  driver.Driver
-	host    driver.Host
-	image   nodeimage.Image
-	runtime cruntime.Config
-	cni     []byte
-	bucket  *bucket
-	toLoad  imagePlan
-	workers workerPlan
+	// saved tells a cluster whose nodes hold data from one that has yet to be made.
+	// existed is what saved was at first, before any snapshot was put in.
+	saved, existed bool
+	driver         driver.Driver
+	host           driver.Host
+	image          nodeimage.Image
+	runtime        cruntime.Config
+	cni            []byte
+	bucket         *bucket
+	toLoad         imagePlan
+	workers        workerPlan
+	// journal and source are what a restore, a reset or a clone has yet to do, and from which snapshot.
+	journal journal
+	source  *snapshot.Snapshot
 	// ca is known once the control plane is configured, and booted is set if this start did that.
 	ca     *bootstrapper.Authority
 	booted bool
@@ -61,12 +66,18 @@ type starter struct {
 
 // Start makes the cluster, or brings it back from any state, and returns once its checks hold.
 func (c *Cluster) Start(ctx context.Context, options StartOptions) error {
+	return c.start(ctx, "start", options, nil)
+}
+
+// start is also a restore or a reset, when it is given a state to replace the cluster's with.
+func (c *Cluster) start(ctx context.Context, operation string, options StartOptions, next *replacement) error {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
 	s := &starter{Cluster: c, options: options, deadline: deadline{at: time.Now().Add(options.Timeout)}}
+	defer s.closeSource()
 	if !options.DryRun {
 		var unlock func()
 		err := s.deadline.within(ctx, func(ctx context.Context) (err error) {
-			unlock, err = c.home.Lock(ctx, c.name, "start", c.report)
+			unlock, err = c.home.Lock(ctx, c.name, operation, c.report)
 			return err
 		})
 		if err != nil {
@@ -75,7 +86,7 @@ func (c *Cluster) Start(ctx context.Context, options StartOptions) error {
 		defer unlock()
 	}
 
-	if err := s.deadline.within(ctx, s.plan); err != nil {
+	if err := s.deadline.within(ctx, func(ctx context.Context) error { return s.plan(ctx, next) }); err != nil {
 		return s.hostFailure(err)
 	}
 	if options.DryRun {
@@ -92,6 +103,9 @@ func (c *Cluster) Start(ctx context.Context, options StartOptions) error {
 	}
 
 	err := s.deadline.within(ctx, func(ctx context.Context) error {
+		if err := s.switchState(ctx, next); err != nil {
+			return failure.GuestSnapshot.Wrap(err)
+		}
 		if err := s.startNode(ctx); err != nil {
 			return s.hostFailure(err)
 		}
@@ -100,6 +114,7 @@ func (c *Cluster) Start(ctx context.Context, options StartOptions) error {
 	if err != nil {
 		return s.afterFailure(ctx, err)
 	}
+	s.dropAbandoned(ctx)
 	s.report.Step(progress.Done, "%s", s.doneMessage())
 	return nil
 }
@@ -119,7 +134,7 @@ func (s *starter) afterFailure(ctx context.Context, cause error) error {
 	if !s.options.DeleteOnFailure || ctx.Err() != nil || refused {
 		return cause
 	}
-	if s.saved {
+	if s.existed {
 		s.report.Info("The cluster is kept despite --delete-on-failure, because it holds data from before this start")
 		return cause
 	}

@@ -1,0 +1,108 @@
+package snapshot
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+// exitNo is how a script says that the node is not in the state it needs.
+const exitNo = 3
+
+// ErrNoContainerd is returned for a node whose containerd waits to be configured.
+var ErrNoContainerd = errors.New("containerd is not running")
+
+//go:embed node
+var scripts embed.FS
+
+// script returns one of the scripts in node/, which are compiled in, after common.sh.
+func script(name string) string {
+	body, _ := scripts.ReadFile("node/" + name + ".sh")
+	return withCommon(string(body))
+}
+
+func withCommon(body string) string {
+	common, _ := scripts.ReadFile("node/common.sh")
+	return string(common) + body
+}
+
+// listedImage is one name that a node's containerd knows.
+type listedImage struct{ name, mediaType, digest string }
+
+// inventory is what a node holds. Digests are in bare hexadecimal.
+type inventory struct {
+	architecture string
+	// keys is empty on a worker, and on a control plane that has never run.
+	keys   string
+	images []listedImage
+	// blobs are in containerd's store, and preloaded ones came with the node image.
+	blobs, preloaded map[string]bool
+}
+
+func takeInventory(ctx context.Context, node runner.Runner) (inventory, error) {
+	output, err := runner.Output(ctx, node, runner.Script(script("inventory"))...)
+	if code, _ := runner.ExitCode(err); code == exitNo {
+		return inventory{}, ErrNoContainerd
+	} else if err != nil {
+		return inventory{}, fmt.Errorf("listing the node's images: %w", err)
+	}
+	return parseInventory(output), nil
+}
+
+func parseInventory(output string) inventory {
+	found := inventory{blobs: map[string]bool{}, preloaded: map[string]bool{}}
+	for line := range strings.Lines(output) {
+		switch fields := strings.Fields(line); {
+		case len(fields) < 2:
+		case fields[0] == "architecture":
+			found.architecture = fields[1]
+		case fields[0] == "keys":
+			found.keys = fields[1]
+		case fields[0] == "blob":
+			found.blobs[fields[1]] = true
+		case fields[0] == "preloaded":
+			found.preloaded[fields[1]] = true
+		case fields[0] == "image" && len(fields) > 3:
+			found.images = append(found.images, listedImage{fields[1], fields[2], bare(fields[3])})
+		}
+	}
+	return found
+}
+
+func bare(digest string) string { return strings.TrimPrefix(digest, "sha256:") }
+
+// pipe streams from one function to the other, and returns the error of the one that failed first.
+func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
+	r, w := io.Pipe()
+	produced := make(chan error, 1)
+	go func() {
+		err := produce(w)
+		produced <- err
+		w.CloseWithError(err)
+	}()
+	err := consume(r)
+	if err == nil {
+		_, err = io.Copy(io.Discard, r)
+	}
+	select {
+	case first := <-produced:
+		if first != nil && !errors.Is(first, io.ErrClosedPipe) {
+			return first
+		}
+	default:
+		r.Close()
+		<-produced
+	}
+	return err
+}
+
+func outputOf(ctx context.Context, node runner.Runner, script string, stdin io.Reader) func(io.Writer) error {
+	return func(w io.Writer) error {
+		return node.Run(ctx, runner.Command{Args: runner.Script(script), Stdin: stdin, Stdout: w})
+	}
+}

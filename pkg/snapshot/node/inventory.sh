@@ -1,0 +1,13 @@
+systemctl is-active --quiet containerd || systemctl start containerd || true
+[ -S /run/containerd/containerd.sock ] || exit 3
+case $(uname -m) in
+x86_64) echo architecture amd64 ;;
+aarch64) echo architecture arm64 ;;
+*) echo architecture "$(uname -m)" ;;
+esac
+pki=/etc/kubernetes/pki
+if [ -e "$pki/ca.key" ] && [ -e "$pki/sa.key" ]; then echo keys "$(cat "$pki/ca.key" "$pki/sa.key" | sha256sum)"; fi
+listed=$(ctr images list)
+printf '%s\n' "$listed" | sed '1d; s/^/image /'
+ls "/var/$blobs" | sed 's/^/blob /'
+unmounted / var sh -c '[ ! -d "$0" ] || ls "$0"' "$blobs" | sed 's/^/preloaded /'

@@ -1,0 +1,6 @@
+pack_state /var .
+# Of the pods' own folders, only emptyDir volumes hold what cannot be made again.
+cd /var
+if [ -d lib/kubelet/pods ]; then
+	find ./lib/kubelet/pods -mindepth 3 -maxdepth 3 -path '*/volumes/kubernetes.io~empty-dir' -print0 | pack /var . --null --files-from -
+fi

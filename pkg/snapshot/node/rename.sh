@@ -1,0 +1,11 @@
+# Each line of the input is "tag SOURCE NAME" or, after all of those, "remove NAME". It can be repeated.
+present=$(ctr images list --quiet)
+set --
+while read -r verb first second; do
+	if [ "$verb" = remove ]; then
+		set -- "$@" "$first"
+	elif printf '%s\n' "$present" | grep -qxF -- "$first"; then
+		ctr images tag --local --force -- "$first" "$second" </dev/null >/dev/null
+	fi
+done
+if [ $# -gt 0 ]; then ctr images remove -- "$@" >/dev/null; fi

@@ -1,0 +1,81 @@
+# Run by process 1 before anything uses /var or is mounted in it. It only renames, and goes on where it was cut short.
+set -eu
+shopt -s dotglob nullglob
+[[ -d $work/ready || -d $work/filling || -d $work/old ]] || exit 0
+cd /var
+
+mapfile -t patterns < <(own)
+
+stays() {
+	local other
+	for other in "${patterns[@]}"; do [[ $1 != $other ]] || return 0; done
+	return 1
+}
+
+holds_what_stays() {
+	local other
+	[[ -d /var/$1 && ! -L /var/$1 ]] || return 1
+	for other in "${patterns[@]}"; do [[ $other != "$1"/* ]] || return 0; done
+	return 1
+}
+
+# move takes a folder's entries from one tree to the other, and goes around what stays.
+move() {
+	local from=$1 to=$2 folder=$3 entry whole=()
+	for entry in "$from/$folder"/*; do
+		entry=${entry#"$from/"}
+		if stays "$entry"; then
+			continue
+		elif holds_what_stays "$entry"; then
+			move "$from" "$to" "$entry"
+		else
+			whole+=("$from/$entry")
+		fi
+	done
+	if ((${#whole[@]})); then
+		[[ -d $to/$folder ]] || mkdir -p "$to/$folder"
+		printf '%s\0' "${whole[@]}" | xargs --null mv --target-directory "$to/$folder"
+	fi
+}
+
+if [[ -d $work/ready ]]; then
+	mkdir -p "$work/old"
+	old=$(mktemp --directory "$work/old/XXXXXX")
+	move /var "$old" .
+	# kubelet counts a container's restarts by its logs.
+	move /var "$old" ./log/pods
+	move /var "$old" ./log/containers
+	: >"$work/dead-pods"
+	mv "$work/ready" "$work/filling"
+fi
+if [[ -d $work/filling ]]; then
+	move "$work/filling" /var .
+	rm -r "$work/filling"
+fi
+
+# containerd still knows the old state's containers, and kubelet would take their ends for those of the new state's.
+units=/run/systemd/system
+mkdir -p "$units/containerd.service.wants"
+cat >"$units/localkube-dead-pods.service" <<EOF
+[Unit]
+Description=localkube: remove the pods from before a restore
+ConditionPathExists=$work/dead-pods
+After=containerd.service
+Before=kubelet.service
+
+[Service]
+Type=oneshot
+TimeoutStartSec=60
+ExecStart=-/bin/sh -c 'crictl pods --quiet --state notready | xargs --no-run-if-empty crictl rmp --force || crictl rm --all'
+ExecStart=/bin/rm $work/dead-pods
+EOF
+cat >"$units/localkube-old-state.service" <<EOF
+[Unit]
+Description=localkube: remove the files from before a restore
+After=localkube-dead-pods.service
+
+[Service]
+Nice=10
+ExecStart=/bin/rm -rf --one-file-system $work/old
+EOF
+ln -sf ../localkube-dead-pods.service ../localkube-old-state.service "$units/containerd.service.wants/"

@@ -1,0 +1,157 @@
+package snapshot
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+)
+
+// CNIManifest stands for any file or URL given to --cni. What it defined is among the cluster's objects.
+const CNIManifest = "manifest"
+
+// Settings are those of a profile that describe the cluster. Those that describe
+// its place on a machine, such as the driver, ports and mounts, do not travel.
+type Settings struct {
+	KubernetesVersion, BaseImage string
+	DNSDomain, Namespace         string
+	ServiceCIDR, PodCIDR         netip.Prefix
+	// CNI is the word that --cni was given, or CNIManifest.
+	CNI           string
+	APIServerPort int
+	Offline       bool
+	FeatureGates  []string
+	ExtraConfig   []string
+	Addons        map[string]bool
+}
+
+func settingsOf(p *profile.Profile) Settings {
+	k := p.KubernetesConfig
+	s := Settings{
+		KubernetesVersion: k.KubernetesVersion, BaseImage: p.BaseImage, DNSDomain: k.DNSDomain, Namespace: k.Namespace,
+		ServiceCIDR: k.ServiceCIDR, PodCIDR: k.PodCIDR, CNI: cniWord(k.CNI),
+		APIServerPort: p.ControlPlane().Port, Offline: p.Offline, Addons: p.Addons,
+	}
+	for _, gate := range slices.Sorted(maps.Keys(k.FeatureGates)) {
+		s.FeatureGates = append(s.FeatureGates, fmt.Sprintf("%s=%t", gate, k.FeatureGates[gate]))
+	}
+	for _, option := range k.ExtraOptions {
+		s.ExtraConfig = append(s.ExtraConfig, option.String())
+	}
+	return s
+}
+
+func cniWord(cni string) string {
+	if slices.Contains([]string{profile.CNIAuto, profile.CNINone, profile.CNIKindnet}, cni) {
+		return cni
+	}
+	return CNIManifest
+}
+
+func (s Settings) validate() error {
+	if cniWord(s.CNI) != s.CNI {
+		return fmt.Errorf("%.40q is not a pod network", s.CNI)
+	}
+	if !versionPattern.MatchString(s.KubernetesVersion) {
+		return fmt.Errorf("%.40q is not a Kubernetes version", s.KubernetesVersion)
+	}
+	_, err := s.asFlags()
+	return err
+}
+
+// asFlags reads each value as it would a user's.
+func (s Settings) asFlags() (profile.Settings, error) {
+	domain, domainErr := profile.ParseDNSName(s.DNSDomain)
+	namespace, namespaceErr := profile.ParseNamespace(s.Namespace)
+	services, servicesErr := profile.ParseServiceRange(s.ServiceCIDR.String())
+	port, portErr := profile.ParseAPIServerPort(strconv.Itoa(s.APIServerPort))
+	gates, gatesErr := profile.ParseFeatureGates(s.FeatureGates)
+	flags := profile.Settings{
+		KubernetesVersion: &s.KubernetesVersion, BaseImage: &s.BaseImage, DNSDomain: &domain, Namespace: &namespace,
+		ServiceCIDR: &services, APIServerPort: &port, FeatureGates: &gates, Offline: &s.Offline, CNI: &s.CNI,
+	}
+	const mostOptions = 1024
+	if len(s.ExtraConfig) > mostOptions {
+		return flags, fmt.Errorf("it has more than %d --extra-config options", mostOptions)
+	}
+	for _, option := range append([]string{"kubeadm.pod-network-cidr=" + s.PodCIDR.String()}, s.ExtraConfig...) {
+		if err := flags.AddExtraConfig(option); err != nil {
+			return flags, err
+		}
+	}
+	return flags, cmp.Or(domainErr, namespaceErr, servicesErr, portErr, gatesErr, profile.CheckText(s.BaseImage))
+}
+
+// CloneSettings returns the asked settings, with the snapshot's wherever they give none.
+func (m *Manifest) CloneSettings(asked profile.Settings) (profile.Settings, error) {
+	saved := m.Settings.KubernetesVersion
+	if version := asked.KubernetesVersion; version != nil && *version != "" && !strings.HasPrefix(saved+".", "v"+strings.TrimPrefix(*version, "v")+".") {
+		return asked, m.mismatch("--kubernetes-version", saved, *version).WithAdvice(adviceForClone)
+	}
+	if asked.Nodes != nil && *asked.Nodes != len(m.Nodes) {
+		return asked, m.mismatch("--nodes", strconv.Itoa(len(m.Nodes)), strconv.Itoa(*asked.Nodes)).WithAdvice(adviceForClone)
+	}
+	asked.KubernetesVersion, asked.Nodes = nil, new(len(m.Nodes))
+	flags, err := m.Settings.asFlags()
+	return asked.Over(flags), err
+}
+
+const adviceForClone = "Leave that setting out: a clone takes it from its snapshot."
+
+// Adopt gives a clone's nodes their source's names, without which its volumes could not be scheduled.
+func (m *Manifest) Adopt(clone *profile.Profile) error {
+	for index, node := range m.Nodes {
+		adopted := &clone.Nodes[index]
+		adopted.Name, adopted.Slot, adopted.PodCIDR = node.Name, node.Slot, node.PodCIDR
+		if index > 0 {
+			adopted.Machine, adopted.IP = clone.Name+profile.NodeSuffix(node.Slot), clone.NodeAddress(node.Slot)
+		}
+	}
+	if err := m.difference(clone); err != nil {
+		return err.WithAdvice(adviceForClone)
+	}
+	return nil
+}
+
+// CheckFit refuses a cluster in which the snapshot's objects would be wrong.
+func (m *Manifest) CheckFit(p *profile.Profile) error {
+	if err := m.difference(p); err != nil {
+		return err.WithAdvice("Nothing was changed. Make a cluster that fits with `localkube start -p NEW --from-snapshot %s`.", m.Name)
+	}
+	return nil
+}
+
+func (m *Manifest) difference(p *profile.Profile) *failure.Error {
+	var savedNodes, nodes []string
+	for _, node := range m.Nodes {
+		savedNodes = append(savedNodes, fmt.Sprintf("%s (%s)", node.Name, node.PodCIDR))
+	}
+	for _, node := range p.Nodes {
+		nodes = append(nodes, fmt.Sprintf("%s (%s)", node.Name, node.PodCIDR))
+	}
+	saved, now := m.Settings, settingsOf(p)
+	for _, setting := range []struct{ name, saved, now string }{
+		// A new cluster learns its version later, from the node image that was chosen by this one.
+		{"Kubernetes version", saved.KubernetesVersion, cmp.Or(now.KubernetesVersion, saved.KubernetesVersion)},
+		{"Service range", saved.ServiceCIDR.String(), now.ServiceCIDR.String()},
+		{"pod range", saved.PodCIDR.String(), now.PodCIDR.String()},
+		{"DNS domain", saved.DNSDomain, now.DNSDomain},
+		{"pod network (--cni)", saved.CNI, now.CNI},
+		{"set of nodes", strings.Join(savedNodes, ", "), strings.Join(nodes, ", ")},
+	} {
+		if setting.saved != setting.now {
+			return m.mismatch(setting.name, setting.saved, setting.now)
+		}
+	}
+	return nil
+}
+
+func (m *Manifest) mismatch(what, saved, now string) *failure.Error {
+	return failure.GuestSettingFixed.Errorf("snapshot %q does not fit this cluster: its %s is %s, not %s", m.Name, what, saved, now)
+}
