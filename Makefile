@@ -3,10 +3,12 @@ COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 TEST_VERSIONS ?= 1.31 1.34 1.36.1
 # Passed to `go test` by the integration targets, as in TESTFLAGS='-run TestRepairs'.
 TESTFLAGS ?=
+# Passed to the benchmark, as in BENCHFLAGS='-rounds 3'.
+BENCHFLAGS ?=
 
 export CGO_ENABLED = 0
 
-.PHONY: build run test lint vet cross unit integration test-versions soak bench-lifecycle test-tools test-image clean
+.PHONY: build run test lint vet cross unit integration test-versions soak bench bench-scale bench-lifecycle test-tools test-image clean
 # Clusters that share two cores time out, so nothing here runs side by side.
 .NOTPARALLEL:
 
@@ -20,9 +22,11 @@ test: test-tools lint vet cross unit integration
 
 lint:
 	hack/golangci-lint.sh run
+	cd bench && ../hack/golangci-lint.sh run
 
 vet:
 	go vet -tags integration,soak ./...
+	go -C bench vet ./...
 
 cross:
 	GOOS=linux go build ./...
@@ -31,6 +35,7 @@ cross:
 
 unit:
 	go test ./...
+	go -C bench test ./...
 
 integration: test-image
 	hack/addon-programs.sh
@@ -44,6 +49,12 @@ test-versions: test-tools
 
 soak: test-image
 	hack/integration.sh -tags integration,soak -timeout 4h -run '^TestSoak' $(TESTFLAGS)
+
+bench: test-image
+	hack/bench.sh $(BENCHFLAGS)
+
+bench-scale: test-image
+	hack/bench.sh -measures scale $(BENCHFLAGS)
 
 bench-lifecycle: test-image
 	hack/integration.sh -run '^$$' -bench '^BenchmarkLifecycle$$' -benchtime 11x $(TESTFLAGS)

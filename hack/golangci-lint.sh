@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the pinned golangci-lint with the given arguments, installing it first.
+caller=$PWD
 source "$(dirname "$0")/lib.sh"
 
 version=2.12.2
@@ -23,4 +24,5 @@ if ! usable; then
   rm -rf "$prefix"
   GOBIN=$prefix/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
 fi
+cd "$caller"
 exec "$linter" "$@"
