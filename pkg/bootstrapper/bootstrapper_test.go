@@ -46,9 +46,19 @@ func TestUsersFlagsReplaceOursAndStayText(t *testing.T) {
 	if err := yaml.Unmarshal([]byte(documents[1]), &config); err != nil || len(documents) != 4 {
 		t.Fatalf("%d documents: %v", len(documents), err)
 	}
-	want := []argument{{"feature-gates", "A=true,B=false"}, {"leader-elect", "true"}, {"feature-gates", "C=true"}, {"x", awkward}}
+	want := []argument{
+		{"tls-cert-file", healthServing.certPath()}, {"tls-private-key-file", healthServing.keyPath()},
+		{"feature-gates", "A=true,B=false"}, {"leader-elect", "true"}, {"feature-gates", "C=true"}, {"x", awkward},
+	}
 	if !slices.Equal(config.Scheduler.ExtraArgs, want) {
 		t.Errorf("got %q, want %q", config.Scheduler.ExtraArgs, want)
+	}
+}
+
+func TestEtcdTimingsGiveWayTogether(t *testing.T) {
+	p := profileWith(profile.ExtraOption{Component: profile.Etcd, Key: "heartbeat-interval", Value: "100"})
+	if got, want := etcdConfig(p).Local.ExtraArgs, []argument{{"heartbeat-interval", "100"}}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -81,6 +81,13 @@ func (b *Bootstrapper) ApplyCNI(ctx context.Context, manifest []byte) error {
 	return nil
 }
 
+// ExcuseSilence is for a control plane that was just thawed, while its controller manager is still frozen.
+// Awake, that would at once judge the nodes by the leases it last saw, and mark all pods unready for ten
+// seconds. Touching each Node makes that write fail, and by the next try it has seen the new leases.
+func ExcuseSilence(ctx context.Context, node runner.Runner) error {
+	return runner.Do(ctx, node, runner.Script(script("excuse"))...)
+}
+
 // Halt stops whatever would start containers in a node that is shutting down.
 // From here on the node no longer counts as running its configuration, so a start boots it again.
 func Halt(ctx context.Context, node runner.Runner) error {

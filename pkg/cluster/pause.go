@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/docker/machine/libmachine/state"
+	"k8s.io/klog/v2"
 
+	"github.com/localkube/localkube/pkg/bootstrapper"
 	"github.com/localkube/localkube/pkg/cruntime"
 	"github.com/localkube/localkube/pkg/driver"
 	"github.com/localkube/localkube/pkg/failure"
@@ -45,7 +47,7 @@ func (c *Cluster) Pause(ctx context.Context, options PauseOptions) error {
 			case found == state.Paused:
 				c.report.Info("The whole node is already paused")
 			case options.NodeWide:
-				err = machine.Freeze(ctx)
+				err = freezeNode(ctx, machine, saved.Nodes[index].ControlPlane)
 			default:
 				err = c.pauseContainers(ctx, machine, options)
 			}
@@ -55,6 +57,22 @@ func (c *Cluster) Pause(ctx context.Context, options PauseOptions) error {
 		}
 		return nil
 	})
+}
+
+// freezeNode also freezes the controller manager by itself, so that it can be the last to wake. See resumeAll.
+func freezeNode(ctx context.Context, machine driver.Machine, controlPlane bool) error {
+	if controlPlane {
+		patience, cancel := context.WithTimeout(ctx, statusPatience)
+		defer cancel()
+		containers, err := runningContainers(patience, machine)
+		if err == nil {
+			err = cruntime.Pause(patience, machine, controllerManager(containers))
+		}
+		if err != nil {
+			klog.V(1).Infof("cannot pause the controller manager by itself: %v", err)
+		}
+	}
+	return machine.Freeze(ctx)
 }
 
 func (c *Cluster) pauseContainers(ctx context.Context, machine driver.Machine, options PauseOptions) error {
@@ -85,22 +103,24 @@ func (c *Cluster) Unpause(ctx context.Context, namespaces []string) error {
 		if err != nil {
 			return err
 		}
-		anyResumed := false
+		thawedAt := make([]time.Time, len(saved.machines))
 		for index, machine := range saved.machines {
 			found, err := saved.expect(ctx, index, state.Running, state.Paused)
 			if err != nil {
 				return err
 			}
 			c.report.Step(progress.Unpausing, "Unpausing node %q", saved.Nodes[index].Name)
-			thawed, err := thawNode(ctx, machine, found)
-			if err != nil {
+			if thawedAt[index], err = thawNode(ctx, machine, found); err != nil {
 				return err
 			}
+		}
+		anyResumed := false
+		for index, machine := range saved.machines {
 			resumed := false
 			if namespaces == nil {
-				resumed, err = resumeAll(ctx, machine, thawed)
+				resumed, err = resumeAll(ctx, machine, thawedAt[index])
 			} else {
-				err = resumeNamespaces(ctx, machine, namespaces)
+				err = resumeNamespaces(ctx, machine, namespaces, !thawedAt[index].IsZero())
 			}
 			if err != nil {
 				return err
@@ -135,6 +155,8 @@ func resumeAll(ctx context.Context, machine driver.Machine, nodeThawed time.Time
 	since := nodeThawed
 	if since.IsZero() {
 		since = time.Now()
+	} else if err := bootstrapper.ExcuseSilence(ctx, machine); err != nil {
+		klog.V(1).Infof("the nodes may be taken for lost for a moment: %v", err)
 	}
 	containersThawed, err := cruntime.ThawAll(ctx, machine)
 	if err != nil {
@@ -150,13 +172,18 @@ done`
 	return true, markResumed(ctx, machine, since)
 }
 
-func resumeNamespaces(ctx context.Context, machine driver.Machine, namespaces []string) error {
+func resumeNamespaces(ctx context.Context, machine driver.Machine, namespaces []string, nodeThawed bool) error {
 	began := time.Now()
 	containers, err := runningContainers(ctx, machine)
 	if err != nil {
 		return err
 	}
-	if err := cruntime.Resume(ctx, machine, inNamespaces(containers, namespaces)); err != nil {
+	// The controller manager was frozen with the node.
+	wanted := inNamespaces(slices.Clone(containers), namespaces)
+	if nodeThawed && !slices.Contains(namespaces, "kube-system") {
+		wanted = append(wanted, controllerManager(containers)...)
+	}
+	if err := cruntime.Resume(ctx, machine, wanted); err != nil {
 		return err
 	}
 	return markResumed(ctx, machine, began)
@@ -172,6 +199,10 @@ func markResumed(ctx context.Context, machine driver.Machine, since time.Time) e
 func runningContainers(ctx context.Context, node runner.Runner) ([]cruntime.Container, error) {
 	containers, err := cruntime.Containers(ctx, node)
 	return slices.DeleteFunc(containers, func(c cruntime.Container) bool { return !c.Running }), err
+}
+
+func controllerManager(containers []cruntime.Container) []cruntime.Container {
+	return slices.DeleteFunc(containers, func(c cruntime.Container) bool { return systemPart(c) != "kube-controller-manager" })
 }
 
 func inNamespaces(containers []cruntime.Container, namespaces []string) []cruntime.Container {

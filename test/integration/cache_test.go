@@ -1,0 +1,53 @@
+//go:build integration
+
+package integration
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+)
+
+// storeFolder returns where the driver keeps unpacked pod images, as `cache list` says.
+func (c *cluster) storeFolder(t testing.TB) string {
+	t.Helper()
+	var caches []struct {
+		Driver, Holds, Location string
+		Bytes                   int64
+	}
+	check(t, json.Unmarshal([]byte(c.run(t, "cache", "list", "--output=json").ok(t)), &caches))
+	for _, cache := range caches {
+		switch {
+		case cache.Driver != c.driver || cache.Holds != "pod images" || cache.Bytes == 0:
+		case c.driver == docker:
+			return c.docker(t, "volume", "inspect", "--format={{.Mountpoint}}", cache.Location)
+		default:
+			return cache.Location
+		}
+	}
+	return ""
+}
+
+func TestCache(t *testing.T) {
+	forEachDriver(t, func(t *testing.T, driver string) {
+		c := newCluster(t, driver)
+		unpacks := func(started result) bool { return strings.Contains(started.output(), "Unpacking the control plane") }
+		c.run(t, "cache", "prune").ok(t)
+		equal(t, "the store after a prune", c.storeFolder(t), "")
+		equal(t, "the first start unpacks", unpacks(c.run(t, "start", "--wait=none").expect(t, 0)), true)
+		c.run(t, "delete").ok(t)
+
+		programs := globs(t, c.storeFolder(t)+"/*/snapshots/*/fs/usr/local/bin/kube-apiserver")
+		equal(t, "API servers in the store", len(programs), 1)
+		check(t, os.Truncate(programs[0], 1000))
+		equal(t, "a start unpacks in place of a damaged store", unpacks(c.run(t, "start", "--wait=none").expect(t, 0)), true)
+		c.run(t, "delete").ok(t)
+
+		equal(t, "a later start unpacks", unpacks(c.start(t, "--ephemeral")), false)
+		contains(t, "etcd's flags", c.ssh(t, "pgrep -ax etcd"), "--unsafe-no-fsync=true")
+		c.run(t, "cache", "prune").expect(t, 0, "which a node uses")
+		c.loadBusybox(t)
+		c.expectWorkingPods(t)
+	})
+}
