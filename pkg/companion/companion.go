@@ -55,6 +55,8 @@ func Detached(args []string) Launch {
 	return func(log *os.File) (<-chan struct{}, error) {
 		process := exec.CommandContext(context.Background(), args[0], args[1:]...)
 		process.Stdout, process.Stderr, process.SysProcAttr = log, log, detachedProcess()
+		// It allocates little and lives long, so a small heap costs it nothing.
+		process.Env = append(os.Environ(), "GOGC=25")
 		// It must not keep the user's working folder busy.
 		process.Dir = filepath.VolumeName(args[0]) + string(filepath.Separator)
 		if err := process.Start(); err != nil {
