@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -149,6 +150,8 @@ func (s *starter) joinWorkers(ctx context.Context, running *instance) error {
 		return err
 	}
 	controlPlane := bootstrapper.ControlPlane{CA: s.ca, Nodes: core.Nodes(), JustBooted: s.booted}
+	// First, or a pod could arrive ahead of its image. A failure here is no reason to keep the nodes out.
+	sharingErr := s.shareWithWorkers(ctx, running)
 	all, joining := errgroup.WithContext(ctx)
 	for _, worker := range s.workers {
 		all.Go(func() error {
@@ -163,24 +166,21 @@ func (s *starter) joinWorkers(ctx context.Context, running *instance) error {
 			return onNode(node, err)
 		})
 	}
-	if err := all.Wait(); err != nil {
-		return err
-	}
-	return s.shareWithWorkers(ctx, running)
+	return cmp.Or(all.Wait(), sharingErr)
 }
 
-// shareWithWorkers covers the workers that were not up, and so may have missed an image load.
+// shareWithWorkers covers the workers that may have been away during an image load.
 func (s *starter) shareWithWorkers(ctx context.Context, running *instance) error {
-	var booted []int
-	for _, worker := range s.workers {
-		if worker.booted {
-			booted = append(booted, worker.index)
-		}
-	}
-	if len(booted) == 0 || !s.saved {
+	if !s.saved {
 		return nil
 	}
-	return s.shareImages(ctx, running, booted)
+	var returning []int
+	for _, worker := range s.workers {
+		if worker.await(ctx) == nil && (worker.booted || s.booted) {
+			returning = append(returning, worker.index)
+		}
+	}
+	return s.shareImages(ctx, running, returning)
 }
 
 func (i *instance) workerIndexes() []int {

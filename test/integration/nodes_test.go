@@ -78,8 +78,11 @@ func (c *cluster) expectTraffic(t testing.TB) {
 	for _, node := range nodes {
 		eventually(t, "the peer on "+node+" to serve", func() error {
 			pod, err := pods.Get(t.Context(), node, metav1.GetOptions{})
-			if err != nil || pod.Status.Phase != corev1.PodRunning {
-				return fmt.Errorf("%w: %s", err, &pod.Status)
+			if err != nil {
+				return err
+			}
+			if pod.Status.Phase != corev1.PodRunning {
+				return fmt.Errorf("it is %s: %v", pod.Status.Phase, pod.Status.ContainerStatuses)
 			}
 			addresses[node] = pod.Status.PodIP
 			// A status from before a restart may give an address that is no longer the pod's.
