@@ -3,76 +3,131 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/localkube/localkube/pkg/cluster"
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/images"
 )
 
 func newImageCommand(a *app) *cobra.Command {
-	image := &cobra.Command{Use: "image", Short: "Put images into a cluster", Example: "  localkube image load app.tar"}
-	image.AddCommand(&cobra.Command{
-		Use:     "load FILE...",
-		Short:   "Load image archives into every node; - is standard input",
-		Example: "  localkube image load app.tar\n  docker save app:dev | localkube image load -",
-		Args:    cobra.MinimumNArgs(1),
-		RunE:    a.loadImages,
-	})
+	image := &cobra.Command{Use: "image", Short: "Load, build and manage the images in a cluster", Example: "  localkube image load app:dev\n  localkube image ls"}
+	image.AddCommand(newImageLoadCommand(a), newImageBuildCommand(a), newImageListCommand(a), newImageSaveCommand(a),
+		&cobra.Command{
+			Use:     "rm IMAGE...",
+			Aliases: []string{"remove", "unload"},
+			Short:   "Remove images from every node",
+			Example: "  localkube image rm app:dev",
+			Args:    cobra.MinimumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+			RunE: a.forEachImage((*cluster.Cluster).RemoveImage),
+		},
+		&cobra.Command{
+			Use:     "pull IMAGE...",
+			Short:   "Have every node pull images from their registries",
+			Example: "  localkube image pull postgres:17",
+			Args:    cobra.MinimumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+			RunE: a.forEachImage((*cluster.Cluster).PullImage),
+		},
+		&cobra.Command{
+			Use:     "tag IMAGE NAME",
+			Short:   "Give an image in the nodes another name",
+			Example: "  localkube image tag app:dev app:1.0",
+			Args:    cobra.ExactArgs(2), ValidArgsFunction: cobra.NoFileCompletions,
+			RunE: func(cmd *cobra.Command, args []string) error {
+				c, err := a.cluster(a.reporter())
+				if err != nil {
+					return err
+				}
+				return c.TagImage(cmd.Context(), args[0], args[1])
+			},
+		})
 	return image
 }
 
-func (a *app) loadImages(cmd *cobra.Command, archives []string) error {
-	for _, archive := range archives {
-		if info, err := os.Stat(archive); archive != "-" && (err != nil || info.IsDir()) {
-			return failure.Usage.Errorf("%q is not a file", archive).
-				WithAdvice("Give an image archive. For an image that Docker has: `docker save IMAGE | localkube image load -`.")
-		}
-	}
-	c, err := a.cluster(a.reporter())
-	if err != nil {
-		return err
-	}
-	if _, err := c.Profile(); failure.Is(err, failure.GuestNotFound) {
-		return failure.Usage.Errorf("%w", err).WithAdvice("%s", failure.From(err).Advice) // minikube's code for this command
-	}
-	for _, archive := range archives {
-		if archive == "-" {
-			err = loadStream(cmd.Context(), c, a.stdin)
-		} else {
-			err = c.LoadImage(cmd.Context(), archive)
-		}
+// forEachImage goes on after an image that fails, but not when the cluster is the cause.
+func (a *app) forEachImage(act func(*cluster.Cluster, context.Context, string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := a.cluster(a.reporter())
 		if err != nil {
 			return err
 		}
+		if _, err := c.Profile(); failure.Is(err, failure.GuestNotFound) && cmd.Name() == "load" {
+			return failure.Usage.Errorf("%w", err).WithAdvice("%s", failure.From(err).Advice) // minikube's code for this command
+		} else if err != nil {
+			return err
+		}
+		var failures error
+		for _, image := range args {
+			err := act(c, cmd.Context(), image)
+			if failures = errors.Join(failures, err); failure.Is(err, failure.GuestNotRunning) || cmd.Context().Err() != nil {
+				break
+			}
+		}
+		return failures
 	}
-	return nil
 }
 
-// loadStream goes through a file, because each node reads the archive from its start.
-func loadStream(ctx context.Context, c *cluster.Cluster, stream io.Reader) error {
-	if isTerminal(stream) {
-		return failure.Usage.Errorf("standard input is a terminal, not an archive").WithAdvice("Pipe one in: `docker save IMAGE | localkube image load -`.")
+func newImageLoadCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "load IMAGE|FILE|-...",
+		Short: "Load images into every node, from Docker or Podman, an archive or a registry",
+		Long: "Load images into every node. A name is sought in Docker, then in Podman, then in its registry.\n" +
+			"A file or standard input is a docker or OCI archive, compressed or not. Only the layers that a node lacks are sent.",
+		Example: "  localkube image load app:dev\n  localkube image load app.tar.gz\n  podman save app:dev | localkube image load -",
+		Args:    cobra.MinimumNArgs(1),
 	}
-	file, err := os.CreateTemp("", "localkube-image-*.tar")
-	if err != nil {
-		return failure.GuestImageLoad.Wrap(err)
-	}
-	defer os.Remove(file.Name())
-	copied := make(chan error, 1)
-	go func() {
-		_, err := io.Copy(file, stream)
-		copied <- errors.Join(err, file.Close())
-	}()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case err := <-copied:
-		if err != nil {
-			return failure.GuestImageLoad.Wrap(err)
+	daemon := cmd.Flags().Bool("daemon", false, "look only in Docker and Podman")
+	remote := cmd.Flags().Bool("remote", false, "look only in the registry")
+	pull := cmd.Flags().Bool("pull", false, "have the nodes pull it from its registry themselves")
+	overwrite := cmd.Flags().Bool("overwrite", true, "replace an image of the same name")
+	cmd.RunE = a.forEachImage(func(c *cluster.Cluster, ctx context.Context, source string) error {
+		options := cluster.LoadOptions{KeepExisting: !*overwrite}
+		switch {
+		case *pull && (*daemon || !*overwrite):
+			return failure.Usage.Errorf("--pull goes with neither --daemon nor --overwrite=false").WithAdvice("Leave one of them out.")
+		case *pull:
+			return c.PullImage(ctx, source)
+		case source == "-" && isTerminal(a.stdin):
+			return failure.Usage.Errorf("standard input is a terminal, not an archive").WithAdvice("Pipe one in, or give the image's name.")
+		case source == "-":
+			options.Archive, source = a.stdin, "standard input"
+		case *daemon && !*remote:
+			options.Places = images.OnlyEngines
+		case *remote && !*daemon:
+			options.Places = images.OnlyRegistry
 		}
+		return c.LoadImageWith(ctx, source, options)
+	})
+	return cmd
+}
+
+func newImageBuildCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "build PATH|URL|-",
+		Short:   "Build an image with your Docker or Podman, and load it",
+		Example: "  localkube image build -t app:dev .\n  localkube image build -t app:dev -f Dockerfile.dev --build-opt=build-arg=MODE=debug .",
+		Args:    cobra.ExactArgs(1),
 	}
-	return c.LoadImage(ctx, file.Name())
+	var build images.Build
+	cmd.Flags().StringArrayVarP(&build.Tags, "tag", "t", nil, "the image's name")
+	cmd.Flags().StringVarP(&build.Dockerfile, "file", "f", "", "the Dockerfile, in the context or the working folder")
+	cmd.Flags().StringArrayVar(&build.Environment, "build-env", nil, "NAME=value for the environment of the build command")
+	cmd.Flags().StringArrayVar(&build.Options, "build-opt", nil, "a flag for the build command, such as build-arg=A=b or no-cache")
+	cmd.Flags().BoolVar(&build.Push, "push", false, "also push the image to its registry")
+	node := a.addNodeFlag(cmd, "n", "load the image only into this node")
+	all := cmd.Flags().Bool("all", false, "load the image into every node, which is the default")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// The engine draws on the terminal itself.
+		c, err := a.cluster(a.asideReporter())
+		if err != nil {
+			return err
+		}
+		if *all {
+			*node = ""
+		}
+		build.Context, build.Stdin, build.Output = args[0], a.stdin, a.stdout
+		return c.BuildImage(cmd.Context(), build, *node)
+	}
+	return cmd
 }

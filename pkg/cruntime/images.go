@@ -2,34 +2,146 @@ package cruntime
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/localkube/localkube/pkg/runner"
 )
 
-// ImportImages loads a docker or OCI archive, and returns once kubelet can see the images in it.
-func ImportImages(ctx context.Context, node runner.Runner, archive io.Reader) ([]string, error) {
-	// The CRI plugin learns of an image from an event, a moment after the import ends.
-	const script = `snapshotter=$(sed -n "s/^ *snapshotter = ['\"]\(.*\)['\"].*/\1/p" "$1" | head -n 1)
-said=$(CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1 ctr --namespace k8s.io images import --local --snapshotter "${snapshotter:-overlayfs}" -)
-for name in $(printf '%s\n' "$said" | sed -n 's/^unpacking \([^ ]*\) (.*/\1/p'); do
+// Images that were loaded carry these labels. A pull replaces an image and keeps its labels, which the second gives away.
+const (
+	originLabel = "localkube.io/origin"
+	targetLabel = "localkube.io/target"
+)
+
+// imageFunctions begins each script about images. kubelet sees them through the CRI plugin,
+// which learns of a change from an event, a moment later.
+const imageFunctions = `export CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1 CONTAINERD_NAMESPACE=k8s.io
+await() {
 	tries=0
-	until crictl inspecti --quiet "$name" >/dev/null 2>&1; do
+	until "$@"; do
 		tries=$((tries + 1))
-		[ "$tries" -lt 100 ] || { crictl inspecti --quiet "$name" >/dev/null; break; }
-		sleep 0.05
+		[ "$tries" -lt 400 ] || { echo "containerd's CRI plugin does not show the change to $2" >&2; return 1; }
+		sleep 0.02
 	done
-	echo "$name"
+}
+names() { crictl inspecti --quiet "$1" 2>/dev/null | grep -qF "$2"; }
+gone() { ! crictl inspecti --quiet "$1" >/dev/null 2>&1; }
+`
+
+// imageScript runs a script whose failure is told as that of the command.
+func imageScript(ctx context.Context, node runner.Runner, command string, streams runner.Command, script string, values ...string) error {
+	streams.Args = runner.Script(imageFunctions+script, values...)
+	return runner.Rename(node.Run(ctx, streams), strings.Fields(command))
+}
+
+// Image is an image as kubelet sees it. The fields are those of `minikube image ls`.
+type Image struct {
+	ID          string   `json:"id"`
+	RepoDigests []string `json:"repoDigests"`
+	RepoTags    []string `json:"repoTags"`
+	// Size is a number of bytes.
+	Size string `json:"size"`
+}
+
+// HasName reports whether the full name is one of the image's.
+func (i Image) HasName(name string) bool {
+	return slices.Contains(i.RepoTags, name) || slices.Contains(i.RepoDigests, name)
+}
+
+// Images lists the node's images.
+func Images(ctx context.Context, node runner.Runner) ([]Image, error) {
+	listing, err := runner.Output(ctx, node, "crictl", "images", "--output=json")
+	if err != nil {
+		return nil, fmt.Errorf("listing images: %w", err)
+	}
+	var parsed struct{ Images []Image }
+	if err := json.Unmarshal([]byte(listing), &parsed); err != nil {
+		return nil, fmt.Errorf("reading crictl's list of images: %w", err)
+	}
+	return parsed.Images, nil
+}
+
+// ImportImages takes in and unpacks an OCI archive, which may leave out the blobs that the node holds.
+func ImportImages(ctx context.Context, node runner.Runner, archive io.Reader) error {
+	const script = `snapshotter=$(sed -n "s/^ *snapshotter = ['\"]\(.*\)['\"].*/\1/p" "$1" | head -n 1)
+exec ctr images import --local --snapshotter "${snapshotter:-overlayfs}" -`
+	return imageScript(ctx, node, "ctr images import", runner.Command{Stdin: archive}, script, configFile)
+}
+
+// ExportImage writes an archive that both Docker and OCI tools read.
+func ExportImage(ctx context.Context, node runner.Runner, name string, archive io.Writer) error {
+	return imageScript(ctx, node, "ctr images export", runner.Command{Stdout: archive}, `exec ctr images export --local - "$1"`, name)
+}
+
+// NameImage points each name at the image with this ID, in one step, and records it as loaded from origin.
+// It returns once kubelet sees that.
+func NameImage(ctx context.Context, node runner.Runner, id, origin string, names ...string) error {
+	const script = `id=$1 origin=$2
+shift 2
+ctr images tag --local=false --force "$id" "$@"
+for name; do
+	target=$(ctr images list "name==\"$name\"" | sed -n '2s/^[^ ]* *[^ ]* *\([^ ]*\) .*/\1/p')
+	ctr images label "$name" "` + originLabel + `=$origin" "` + targetLabel + `=$target"
+	await names "$name" "$id"
 done`
-	var names strings.Builder
-	if err := node.Run(ctx, runner.Command{Args: runner.Script(script, configFile), Stdin: archive, Stdout: &names}); err != nil {
-		return nil, fmt.Errorf("containerd did not take the archive: %w", runner.Rename(err, []string{"ctr", "images", "import"}))
+	return imageScript(ctx, node, "ctr images tag", runner.Command{}, script, append([]string{id, origin}, names...)...)
+}
+
+// RemoveName takes a name away. An image stays while it has another, and its ID counts as one.
+func RemoveName(ctx context.Context, node runner.Runner, name string) error {
+	return imageScript(ctx, node, "ctr images delete", runner.Command{}, `ctr images delete "$1"; await gone "$1"`, name)
+}
+
+// WithdrawName takes a name from its image, unless that was loaded from origin. It returns the image's ID if it did.
+func WithdrawName(ctx context.Context, node runner.Runner, name, origin string) (string, error) {
+	const script = `case $(ctr images list "name==\"$1\"" | sed -n 2p) in "" | *"` + originLabel + `=$2"*) exit 0 ;; esac
+crictl inspecti --quiet --output=go-template --template='{{.status.id}}' "$1"
+ctr images delete "$1" >/dev/null`
+	var id strings.Builder
+	err := imageScript(ctx, node, "ctr images delete", runner.Command{Stdout: &id}, script, name, origin)
+	return strings.TrimSpace(id.String()), err
+}
+
+// RemoveImage removes the image with this ID under all its names. Containers that run it go on.
+func RemoveImage(ctx context.Context, node runner.Runner, id string) error {
+	return runner.Do(ctx, node, "crictl", "--timeout=2m", "rmi", id)
+}
+
+// PullImage pulls as kubelet would, with the node's mirrors, proxies and certificates.
+func PullImage(ctx context.Context, node runner.Runner, name string) error {
+	return runner.Do(ctx, node, "crictl", "pull", name)
+}
+
+// ContainersOf returns the running containers that were made after a time from the image with this ID.
+func ContainersOf(ctx context.Context, node runner.Runner, id string, after time.Time) ([]Container, error) {
+	listing, err := runner.Output(ctx, node, "crictl", "ps", "--output=json")
+	if err != nil {
+		return nil, fmt.Errorf("listing containers: %w", err)
 	}
-	if names.Len() == 0 {
-		return nil, errors.New("the archive holds no image with a name; save it by its tag, not by its id")
+	all, err := parseContainers([]byte(listing))
+	if err != nil {
+		return nil, err
 	}
-	return strings.Fields(names.String()), nil
+	var details struct {
+		Containers []struct {
+			CreatedAt string
+			Image     struct{ Image string }
+		}
+	}
+	if err := json.Unmarshal([]byte(listing), &details); err != nil {
+		return nil, fmt.Errorf("reading crictl's list of containers: %w", err)
+	}
+	var matching []Container
+	for i, container := range details.Containers {
+		if created, err := strconv.ParseInt(container.CreatedAt, 10, 64); err == nil && container.Image.Image == id && time.Unix(0, created).After(after) {
+			matching = append(matching, all[i])
+		}
+	}
+	return matching, nil
 }

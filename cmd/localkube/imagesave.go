@@ -1,0 +1,64 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+func newImageSaveCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "save IMAGE [FILE|-]",
+		Short:   "Copy an image out of the cluster",
+		Example: "  localkube image save app:dev app.tar\n  localkube image save app:dev --daemon",
+		Args:    cobra.RangeArgs(1, 2),
+	}
+	daemon := cmd.Flags().Bool("daemon", false, "load it into your Docker or Podman")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := a.cluster(a.asideReporter())
+		if err != nil {
+			return err
+		}
+		save := func(archive io.Writer) error { return c.SaveImage(cmd.Context(), args[0], archive) }
+		switch {
+		case *daemon == (len(args) == 2):
+			return failure.Usage.Errorf("the image needs one place to go").WithAdvice("Give a file, - for standard output, or --daemon.")
+		case *daemon:
+			return c.SaveImageToEngine(cmd.Context(), args[0])
+		case args[1] != "-":
+			return failure.HostImage.Wrap(writeWhole(args[1], save))
+		case isTerminal(a.stdout):
+			return failure.Usage.Errorf("standard output is a terminal, which cannot show an archive").WithAdvice("Give a file, or pipe the output.")
+		}
+		return save(a.stdout)
+	}
+	return cmd
+}
+
+// writeWhole leaves an earlier file as it was unless all of the new one is written. A device or a pipe is written in place.
+func writeWhole(path string, write func(io.Writer) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(write(file), file.Close())
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	if err := errors.Join(write(draft), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}

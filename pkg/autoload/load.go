@@ -1,0 +1,85 @@
+package autoload
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/localkube/localkube/pkg/cruntime"
+	"github.com/localkube/localkube/pkg/images"
+	"github.com/localkube/localkube/pkg/progress"
+)
+
+// load brings one image to the nodes, and sees to the pods that came too early for it.
+func (l *loader) load(ctx context.Context, name string, img images.EngineImage) error {
+	nodes, err := l.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	// While the new image travels, the old one goes without its name, so that a pod made meanwhile waits.
+	oldIDs := make([]string, len(nodes))
+	err = images.OnEach(nodes, func(index int, node images.Node) (err error) {
+		oldIDs[index], err = cruntime.WithdrawName(ctx, node, name, img.ID)
+		return err
+	})
+	changed, loadErr := images.Loader{Nodes: nodes, SpoolDir: l.SpoolDir, Progress: l.log}.Load(ctx, img.Source(name))
+	if loadErr != nil {
+		return errors.Join(loadErr, restore(ctx, nodes, name, oldIDs))
+	}
+	if !changed {
+		return err
+	}
+	pods, listErr := l.podsNaming(ctx, name)
+	return errors.Join(err, listErr, l.nudge(ctx, pods, name), images.OnEach(nodes, func(index int, node images.Node) error {
+		return restartLatecomers(ctx, node, pods, name, oldIDs[index], img.TaggedAt())
+	}))
+}
+
+// restore gives the name back to the old image where the new one has not arrived, also when the companion is ending.
+func restore(ctx context.Context, nodes []images.Node, name string, oldIDs []string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	return images.OnEach(nodes, func(index int, node images.Node) error {
+		if oldIDs[index] == "" {
+			return nil
+		}
+		if _, found, err := images.Lookup(ctx, node, name); found || err != nil {
+			return err
+		}
+		return cruntime.NameImage(ctx, node, oldIDs[index], oldIDs[index], name)
+	})
+}
+
+// restartLatecomers stops the containers that got the old image although they were made after the rebuild.
+// It leaves those of pods that would take this for their end.
+func restartLatecomers(ctx context.Context, node images.Node, pods []corev1.Pod, name, oldID string, rebuilt time.Time) error {
+	if oldID == "" || len(pods) == 0 {
+		return nil
+	}
+	if now, _, err := images.Lookup(ctx, node, name); err != nil || now.ID == oldID {
+		return err // an engine's ID can change when the image has not
+	}
+	late, err := cruntime.ContainersOf(ctx, node, oldID, rebuilt)
+	if err != nil {
+		return err
+	}
+	return cruntime.Stop(ctx, node, slices.DeleteFunc(late, func(container cruntime.Container) bool {
+		return !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			return pod.Namespace == container.Namespace && pod.Name == container.Pod && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways &&
+				slices.ContainsFunc(pod.Spec.Containers, func(own corev1.Container) bool {
+					full, _ := images.ParseName(own.Image)
+					return own.Name == container.Name && full == name
+				})
+		})
+	}), time.Second)
+}
+
+// log leaves the progress bar out.
+func (l *loader) log(event progress.Event) {
+	if event.Kind == progress.KindInfo {
+		l.Progress.Info("Auto-load: %s", event.Message)
+	}
+}
