@@ -61,7 +61,7 @@ func (c *cluster) expectVersion(t testing.TB, image, node, want string) {
 // keepRunning starts a pod that prints its version and stays.
 func (c *cluster) keepRunning(t testing.TB, name, image string) {
 	t.Helper()
-	pod := busyboxPod("cat /version; sleep 3600")
+	pod := busyboxPod("cat /version; echo; sleep 3600")
 	pod.Name, pod.Spec.Containers[0].Image, pod.Spec.RestartPolicy, pod.Spec.TerminationGracePeriodSeconds = name, image, "Always", new(int64(0))
 	_, err := c.client(t).CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{})
 	check(t, err)
@@ -70,7 +70,7 @@ func (c *cluster) keepRunning(t testing.TB, name, image string) {
 func (c *cluster) awaitVersion(t testing.TB, pod, want string) {
 	t.Helper()
 	eventually(t, "pod "+pod+" to print "+want, func() error {
-		if logs := c.tryKubectl(t, "logs", pod); logs.stdout != want {
+		if logs := c.tryKubectl(t, "logs", pod); logs.stdout != want+"\n" {
 			return fmt.Errorf("%s", logs)
 		}
 		return nil
