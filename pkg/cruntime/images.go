@@ -34,6 +34,12 @@ names() { crictl inspecti --quiet "$1" 2>/dev/null | grep -qF "$2"; }
 gone() { ! crictl inspecti --quiet "$1" >/dev/null 2>&1; }
 `
 
+const importFunction = `unpack() {
+	snapshotter=$(sed -n "s/^ *snapshotter = ['\"]\(.*\)['\"].*/\1/p" ` + configFile + ` | head -n 1)
+	ctr images import --local --snapshotter "${snapshotter:-overlayfs}" -
+}
+`
+
 // imageScript runs a script whose failure is told as that of the command.
 func imageScript(ctx context.Context, node runner.Runner, command string, streams runner.Command, script string, values ...string) error {
 	streams.Args = runner.Script(imageFunctions+script, values...)
@@ -67,11 +73,23 @@ func Images(ctx context.Context, node runner.Runner) ([]Image, error) {
 	return parsed.Images, nil
 }
 
-// ImportImages takes in and unpacks an OCI archive, which may leave out the blobs that the node holds.
-func ImportImages(ctx context.Context, node runner.Runner, archive io.Reader) error {
-	const script = `snapshotter=$(sed -n "s/^ *snapshotter = ['\"]\(.*\)['\"].*/\1/p" "$1" | head -n 1)
-exec ctr images import --local --snapshotter "${snapshotter:-overlayfs}" -`
-	return imageScript(ctx, node, "ctr images import", runner.Command{Stdin: archive}, script, configFile)
+// UnpackImages takes in and unpacks an OCI archive, which may leave out the blobs that the node holds.
+func UnpackImages(ctx context.Context, node runner.Runner, archive io.Reader) error {
+	return imageScript(ctx, node, "ctr images import", runner.Command{Stdin: archive}, importFunction+"unpack")
+}
+
+// ImportImages is UnpackImages for an archive that names its images. It records them as loaded,
+// and returns their names once kubelet sees them.
+func ImportImages(ctx context.Context, node runner.Runner, archive io.Reader) ([]string, error) {
+	const script = importFunction + `said=$(unpack)
+printf '%s\n' "$said" | sed -n 's/^unpacking \([^ ]*\) (\([^)]*\)).*/\1 \2/p' | while read -r name target; do
+	await names "$name" sha256:
+	ctr images label "$name" "` + originLabel + `=$target" "` + targetLabel + `=$target" >/dev/null
+	echo "$name"
+done`
+	var names strings.Builder
+	err := imageScript(ctx, node, "ctr images import", runner.Command{Stdin: archive, Stdout: &names}, script)
+	return strings.Fields(names.String()), err
 }
 
 // ExportImage writes an archive that both Docker and OCI tools read.

@@ -53,7 +53,7 @@ func (d *delivery) open(ctx context.Context, to *target) error {
 	r := &receiver{target: to, pipe: writer, archive: tar.NewWriter(writer), imported: make(chan error, 1)}
 	d.receivers = append(d.receivers, r)
 	go func() {
-		r.imported <- cruntime.ImportImages(ctx, to, reader)
+		r.imported <- cruntime.UnpackImages(ctx, to, reader)
 		_ = reader.Close()
 		_ = writer.Close()
 	}()
