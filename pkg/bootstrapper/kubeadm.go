@@ -101,6 +101,8 @@ func clusterConfig(p *profile.Profile) clusterConfiguration {
 		Etcd:                etcdConfig(p),
 		APIServer: component{
 			CertSANs: apiServerNames(p),
+			// Half of an idle cluster's memory is this heap, which by default grows to twice what is live.
+			ExtraEnvs: []argument{{"GOGC", "70"}},
 			// Without this, open watches hold up a stop for a minute.
 			ExtraArgs: withGates(profile.APIServer, argument{"shutdown-watch-termination-grace-period", "1s"}),
 		},
@@ -134,9 +136,11 @@ func kubeletConfig(k profile.KubernetesConfig) kubeletConfiguration {
 		FailCgroupV1:                false,
 		ImageGCHighThresholdPercent: 100,
 		EvictionHard:                diskThresholds{NodeSpace: "0%", NodeInodes: "0%", ImageSpace: "0%"},
-		ResolvConf:                  "/etc/resolv.conf",
-		SerializeImagePulls:         false,
-		FeatureGates:                k.FeatureGates,
+		// kubelet renews its lease four times in this period, and an unpause waits for the next renewal.
+		NodeLeaseDurationSeconds: 8,
+		ResolvConf:               "/etc/resolv.conf",
+		SerializeImagePulls:      false,
+		FeatureGates:             k.FeatureGates,
 	}
 }
 

@@ -70,6 +70,7 @@ type externalEtcd struct {
 
 type component struct {
 	ExtraArgs    []argument  `json:"extraArgs,omitempty"`
+	ExtraEnvs    []argument  `json:"extraEnvs,omitempty"`
 	CertSANs     []string    `json:"certSANs,omitempty"`
 	ExtraVolumes []hostMount `json:"extraVolumes,omitempty"`
 }
@@ -89,6 +90,7 @@ type kubeletConfiguration struct {
 	FailCgroupV1                bool            `json:"failCgroupV1"`
 	ImageGCHighThresholdPercent int             `json:"imageGCHighThresholdPercent"`
 	EvictionHard                diskThresholds  `json:"evictionHard"`
+	NodeLeaseDurationSeconds    int             `json:"nodeLeaseDurationSeconds"`
 	ResolvConf                  string          `json:"resolvConf"`
 	SerializeImagePulls         bool            `json:"serializeImagePulls"`
 	FeatureGates                map[string]bool `json:"featureGates,omitempty"`

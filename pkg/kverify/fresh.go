@@ -15,6 +15,9 @@ import (
 // This file holds what the API says against what the node shows. The API keeps its last word
 // through a restart or a freeze, so alone it proves nothing.
 
+// usualLease is kubelet's default. Ours is shorter only so that it is renewed sooner.
+const usualLease = 40 * time.Second
+
 var (
 	unreachableHint = hint{
 		"the node is frozen, overloaded or out of the driver's reach",
@@ -80,7 +83,7 @@ func (s *snapshot) reporting(leases []coordinationv1.Lease) error {
 	if i < 0 || leases[i].Spec.RenewTime == nil || leases[i].Spec.LeaseDurationSeconds == nil {
 		return fmt.Errorf("kubelet on node %s has not taken its lease yet", s.node)
 	}
-	renewed, lifetime := leases[i].Spec.RenewTime.Time, time.Duration(*leases[i].Spec.LeaseDurationSeconds)*time.Second
+	renewed, lifetime := leases[i].Spec.RenewTime.Time, max(time.Duration(*leases[i].Spec.LeaseDurationSeconds)*time.Second, usualLease)
 	switch age := s.now.Sub(renewed); {
 	case renewed.Before(s.units["kubelet"].started):
 		return fmt.Errorf("kubelet on node %s has not renewed its lease since it started", s.node)
