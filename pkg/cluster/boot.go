@@ -15,7 +15,6 @@ import (
 
 // startNode leaves the control plane's node up: as it was if that matches the profile, and otherwise freshly booted.
 func (s *starter) startNode(ctx context.Context) error {
-	s.workers = nil
 	if !s.saved {
 		s.report.Step(progress.CreateNode, "Creating node %q (Kubernetes %s)", s.name, s.image.KubernetesVersion)
 		return s.boot(ctx)

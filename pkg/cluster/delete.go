@@ -68,8 +68,7 @@ func (c *Cluster) remove(ctx context.Context) error {
 }
 
 func (c *Cluster) removeNodes(ctx context.Context, saved *instance) error {
-	thaw := func(machine driver.Machine) error { return thawForKill(ctx, machine) }
-	if err := cmp.Or(thaw(saved.machines[0]), saved.eachWorker(thaw)); err != nil {
+	if err := saved.eachNode(func(index int) error { return thawForKill(ctx, saved.machines[index]) }); err != nil {
 		return err
 	}
 	saved.Deleting = true

@@ -60,7 +60,8 @@ func (c *Cluster) Stop(ctx context.Context, options StopOptions) error {
 }
 
 func (c *Cluster) shutDownWorkers(ctx context.Context, saved *instance, grace time.Duration) error {
-	return saved.eachWorker(func(worker driver.Machine) error { return c.shutDown(ctx, worker, grace) })
+	workers := saved.only(saved.workerIndexes()...)
+	return workers.eachNode(func(index int) error { return c.shutDown(ctx, workers.machines[index], grace) })
 }
 
 func (c *Cluster) shutDown(ctx context.Context, machine driver.Machine, grace time.Duration) error {

@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -62,24 +61,7 @@ func (s *starter) bootWorkers(ctx context.Context, running *instance) (abandon f
 	if asked := s.options.Settings.Nodes; asked != nil && *asked < len(running.Nodes) {
 		s.report.Warn("--nodes is %d, but the cluster keeps its %d: only `localkube node delete` removes a node and its data", *asked, len(running.Nodes))
 	}
-	if s.workers != nil {
-		return func() {} // startWorkers has done it
-	}
 	return s.raise(ctx, running, running.workerIndexes()...)
-}
-
-// startWorkers is for a start that needs its workers before Kubernetes is configured. It follows
-// startNode, and returns once each takes commands. One that it has booted runs no kubelet yet.
-func (s *starter) startWorkers(ctx context.Context) error {
-	running := newInstance(s.profile, s.driver)
-	abandon := s.raise(ctx, running, running.workerIndexes()...)
-	defer abandon()
-	for _, worker := range s.workers {
-		if err := worker.await(ctx); err != nil {
-			return onNode(running.Nodes[worker.index], err)
-		}
-	}
-	return nil
 }
 
 // raise prepares workers in the background. abandon ends what is still under way, and waits for that.
@@ -189,17 +171,6 @@ func (i *instance) workerIndexes() []int {
 		indexes = append(indexes, index)
 	}
 	return indexes
-}
-
-// eachWorker acts on all workers at once. One that fails does not spare the rest.
-func (i *instance) eachWorker(act func(driver.Machine) error) error {
-	errs := make([]error, len(i.Nodes))
-	var all sync.WaitGroup
-	for _, index := range i.workerIndexes() {
-		all.Go(func() { errs[index] = onNode(i.Nodes[index], act(i.machines[index])) })
-	}
-	all.Wait()
-	return errors.Join(errs...)
 }
 
 // only returns a view with some of the nodes. Its profile must not be saved.

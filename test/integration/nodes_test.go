@@ -176,7 +176,7 @@ func TestNodes(t *testing.T) {
 			c.tryKubectl(t, "get", "pod", c.name+"-m02").expect(t, 1, "NotFound")
 			t.Log(c.run(t, "node", "add").expect(t, 0))
 			c.expectMembers(t, "", "-m03", "-m04")
-			c.loadBusybox(t)
+			// No image is loaded here: the new node must have been given it.
 			c.addPeers(t, c.name+"-m04")
 			c.expectTraffic(t)
 			c.run(t, "start", "--nodes=2").expect(t, 0, "keeps its 3")
