@@ -94,12 +94,19 @@ func (a *app) output() renderer {
 }
 
 // reporter shows an operation's progress in the form that the user chose.
-func (a *app) reporter() progress.Reporter { return a.output().report }
+func (a *app) reporter() progress.Reporter { return a.reporterTo(a.output()) }
 
 // asideReporter is for commands whose standard output is data.
 func (a *app) asideReporter() progress.Reporter {
 	a.renderer = newPlainRenderer(a.stderr, a.stderr)
-	return a.renderer.report
+	return a.reporterTo(a.renderer)
+}
+
+func (a *app) reporterTo(output renderer) progress.Reporter {
+	return func(event progress.Event) {
+		event.Message = a.inOwnName(event.Message)
+		output.report(event)
+	}
 }
 
 func (a *app) userHome() string {

@@ -60,12 +60,13 @@ func minikubeVerdicts() []commandRuling {
 func startVerdicts() []flagRuling {
 	return []flagRuling{
 		working("-o/--output= --wait= --wait-timeout= --kubernetes-version= --cpus= -m/--memory= --install-addons --extra-config= --feature-gates= "+
-			"--ports= --subnet= --mount-string= --insecure-registry= --registry-mirror= --apiserver-port= --apiserver-names= --apiserver-ips= "+
+			"--ports= --subnet= --mount-string= --registry-mirror= --apiserver-port= --apiserver-names= --apiserver-ips= "+
 			"--embed-certs --keep-context --namespace= --dry-run --download-only --dns-domain= --service-cluster-ip-range= -n/--nodes=", ""),
 		working("-d/--driver= --vm-driver=", "`docker`; `none` is the first local driver that works, with auto-load; `podman`, `ssh` and VM drivers exit 56"),
 		working("-c/--container-runtime=", "`containerd`; `docker` is containerd with auto-load; `cri-o` is refused"),
 		working("--cni=", "`auto`, `bridge` (the built-in network), `kindnet`, `false`, a path or a URL; other names are refused"),
 		working("--addons=", "localkube's own [add-ons](addons.md); other names exit 14"),
+		working("--insecure-registry=", "a range may hold up to 256 addresses"),
 		working("--base-image=", "a `kindest/node` image, not `kicbase`"),
 		working("--image-repository= --binary-mirror=", "used for a [version that has no node image](node-images.md#any-patch-version)"),
 		working("--delete-on-failure", "deletes only a new cluster, and does not retry"),
