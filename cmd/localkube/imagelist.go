@@ -23,9 +23,15 @@ func newImageListCommand(a *app) *cobra.Command {
 		Example: "  localkube image ls\n  localkube image ls --format table",
 		Args:    noArgs, ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	format := addChoiceFlag(cmd, "format", "", "form of the list", "short", "table", "json", "yaml")
+	formats := []string{"short", "table", "json", "yaml"}
+	asked := cmd.Flags().String("format", formats[0], "form of the list: "+strings.Join(formats, " or "))
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := a.cluster(a.asideReporter())
+		report, format := a.asideReporter(), strings.ToLower(strings.TrimSpace(*asked))
+		if !slices.Contains(formats, format) { // scripts for minikube get away with this
+			report.Warn("There is no format %q, so the list is short; the others are %s", *asked, strings.Join(formats[1:], ", "))
+		}
+		c, err := a.cluster(report)
 		if err != nil {
 			return err
 		}
@@ -33,7 +39,7 @@ func newImageListCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printImages(a.stdout, format.chosen, listed)
+		return printImages(a.stdout, format, listed)
 	}
 	return cmd
 }

@@ -34,6 +34,9 @@ names() { crictl inspecti --quiet "$1" 2>/dev/null | grep -qF "$2"; }
 gone() { ! crictl inspecti --quiet "$1" >/dev/null 2>&1; }
 `
 
+// lockNames keeps auto-load and a command from changing the same name at once.
+const lockNames = "exec 9>/run/localkube-image-names.lock\nflock --timeout 60 9\n"
+
 const importFunction = `unpack() {
 	snapshotter=$(sed -n "s/^ *snapshotter = ['\"]\(.*\)['\"].*/\1/p" ` + configFile + ` | head -n 1)
 	ctr images import --local --snapshotter "${snapshotter:-overlayfs}" -
@@ -100,7 +103,7 @@ func ExportImage(ctx context.Context, node runner.Runner, name string, archive i
 // NameImage points each name at the image with this ID, in one step, and records it as loaded from origin.
 // It returns once kubelet sees that.
 func NameImage(ctx context.Context, node runner.Runner, id, origin string, names ...string) error {
-	const script = `id=$1 origin=$2
+	const script = lockNames + `id=$1 origin=$2
 shift 2
 ctr images tag --local=false --force "$id" "$@"
 for name; do
@@ -118,7 +121,7 @@ func RemoveName(ctx context.Context, node runner.Runner, name string) error {
 
 // WithdrawName takes a name from its image, unless that was loaded from origin. It returns the image's ID if it did.
 func WithdrawName(ctx context.Context, node runner.Runner, name, origin string) (string, error) {
-	const script = `case $(ctr images list "name==\"$1\"" | sed -n 2p) in "" | *"` + originLabel + `=$2"*) exit 0 ;; esac
+	const script = lockNames + `case $(ctr images list "name==\"$1\"" | sed -n 2p) in "" | *"` + originLabel + `=$2"*) exit 0 ;; esac
 crictl inspecti --quiet --output=go-template --template='{{.status.id}}' "$1"
 ctr images delete "$1" >/dev/null`
 	var id strings.Builder

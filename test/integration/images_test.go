@@ -180,7 +180,11 @@ func TestImages(t *testing.T) {
 	})
 	step(t, "auto-load", func(t *testing.T) {
 		const auto = "localkube.test/auto:dev"
+		c.buildApp(t, appImage, "four")
+		c.keepRunning(t, "too-early", appImage)
+		c.awaitVersion(t, "too-early", "three, whole")
 		c.run(t, "start", "--auto-load").ok(t)
+		c.awaitVersion(t, "too-early", "four")
 		c.buildApp(t, auto, "first")
 		c.keepRunning(t, "first", auto)
 		c.awaitVersion(t, "first", "first")
@@ -188,7 +192,7 @@ func TestImages(t *testing.T) {
 		c.keepRunning(t, "second", auto)
 		c.awaitVersion(t, "second", "second")
 		c.awaitVersion(t, "first", "first")
-		t.Log(c.kubectl(t, "get", "pods"), readFile(t, filepath.Join(c.home, "profiles", c.name, "companion.log")))
+		c.awaitVersion(t, "app", "two")
 	})
 	step(t, "a node that fails is named, and spares the others", func(t *testing.T) {
 		const built = "localkube.test/built:1"
