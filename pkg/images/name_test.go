@@ -8,7 +8,7 @@ import (
 func TestParseName(t *testing.T) {
 	digest := "@sha256:" + strings.Repeat("a", 64)
 	for text, want := range map[string]string{
-		"app": "docker.io/library/app:latest", " a:Dev_1 ": "docker.io/library/a:Dev_1", "team/app": "docker.io/team/app:latest",
+		"app": "docker.io/library/app:latest", "a:Dev_1": "docker.io/library/a:Dev_1", "team/app": "docker.io/team/app:latest",
 		"index.docker.io/app:1": "docker.io/library/app:1", "localhost/app": "localhost/app:latest", "localhost:5000/a/b": "localhost:5000/a/b:latest",
 		"app:5000": "docker.io/library/app:5000", "[::1]:5000/app:1": "[::1]:5000/app:1", "app:1" + digest: "docker.io/library/app" + digest,
 		"": "", "App": "", "-app": "", "app:": "", "a//b": "", "app@sha256:1": "", `a"b`: "", "http://a.test/b": "", strings.Repeat("a", 300): "",

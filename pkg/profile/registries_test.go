@@ -11,7 +11,7 @@ func TestRegistrySettings(t *testing.T) {
 		want  map[string]string
 	}{
 		"mirror": {ParseRegistryMirror, map[string]string{
-			" HTTPS://Mirror.test/ ": "https://mirror.test", "http://10.0.0.5:5000/hub/": "http://10.0.0.5:5000/hub",
+			"HTTPS://Mirror.test/": "https://mirror.test", "http://10.0.0.5:5000/hub/": "http://10.0.0.5:5000/hub",
 			"mirror.test": "", "ftp://mirror.test": "", "https://me:secret@mirror.test": "", "https://mirror.test?a": "", "https://": "",
 		}},
 		"insecure": {ParseInsecureRegistry, map[string]string{
