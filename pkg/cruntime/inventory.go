@@ -53,7 +53,7 @@ section
 ctr content list
 section
 cd "$1" 2>/dev/null || { section; exit 0; }
-stat --format '%n %s' -- * 2>/dev/null || true
+stat --dereference --format '%n %s' -- * 2>/dev/null || true
 section
 head --verbose --bytes 4 -- * 2>/dev/null || true`
 	var output strings.Builder
