@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/driver/native"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/snapshot"
@@ -120,7 +121,10 @@ func (s *starter) finishSwitch(ctx context.Context, nodes *instance) error {
 		machine := nodes.machines[index]
 		var halting sync.WaitGroup
 		var halted error
-		halting.Go(func() { halted = thawForKill(ctx, machine) })
+		// The native driver thaws what it kills. Docker would wait for ever on a frozen container.
+		if nodes.Driver != native.Name {
+			halting.Go(func() { halted = thawForKill(ctx, machine) })
+		}
 		err := snapshot.Commit(ctx, machine, s.journal.Renamings[nodes.Nodes[index].Name])
 		halting.Wait()
 		if err := cmp.Or(err, halted); err != nil {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
-	"github.com/localkube/localkube/pkg/spelling"
 )
 
 const extension = ".snapshot"
@@ -54,7 +53,7 @@ func (s Store) Open(name string) (*Snapshot, error) {
 	}
 	file, err := os.Open(s.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, s.notFound(name)
+		return nil, notFound(name)
 	} else if err != nil {
 		return nil, failure.HostSnapshot.Wrap(err)
 	}
@@ -125,20 +124,16 @@ func (s Store) Delete(name string) error {
 	}
 	removeAbandonedDrafts(s.dir)
 	if err := os.Remove(s.path(name)); errors.Is(err, fs.ErrNotExist) {
-		return s.notFound(name)
+		return notFound(name)
 	} else if err != nil {
 		return failure.HostSnapshot.Wrap(err)
 	}
 	return nil
 }
 
-func (s Store) notFound(name string) error {
-	missing := failure.HostPathMissing.Errorf("there is no snapshot %q", name)
-	names, _ := s.Names() // only for the advice
-	if nearest := spelling.Nearest(name, names); nearest != "" {
-		return missing.WithAdvice("Did you mean %s?", nearest)
-	}
-	return missing.WithAdvice("See `localkube snapshot list`, or make it with `localkube snapshot save %s`.", name)
+func notFound(name string) error {
+	return failure.HostPathMissing.Errorf("there is no snapshot %q", name).
+		WithAdvice("See `localkube snapshot list`, or make it with `localkube snapshot save %s`.", name)
 }
 
 // CheckFree refuses a name that is not valid or, unless it is to be replaced, is taken.

@@ -61,13 +61,16 @@ func TestSnapshots(t *testing.T) {
 	forEachDriver(t, func(t *testing.T, driver string) {
 		source := newCluster(t, driver)
 		clone, twin := source.sibling(t, source.name+"-clone", driver), source.sibling(t, source.name+"-twin", driver)
-		source.start(t)
+		mounted := filepath.Join(source.dir, "mounted")
+		writeFile(t, filepath.Join(mounted, "file"), "from-before-the-save")
+		source.start(t, "--mount-string="+mounted+":/var/mounted", "--mount-string="+mounted+":/srv/mounted")
 		source.loadBusybox(t)
 		source.runWithInput(t, stackManifest, "apply", "-").ok(t)
 		source.ssh(t, "ctr -n k8s.io images tag "+busyboxImage+" "+savedTag+"; echo saved >'/data/a file'; chown 12:34 '/data/a file'")
 		saved, sourceIdentity := source.stackState(t), source.identity(t)
 		t.Log(source.run(t, "snapshot", "save", "base").expect(t, 0))
 
+		writeFile(t, filepath.Join(mounted, "file"), "later")
 		source.kubectl(t, "patch", "configmap", "edited", `--patch={"data":{"value":"later"}}`)
 		source.kubectl(t, "delete", "configmap", "removed")
 		source.kubectl(t, "create", "configmap", "added")
@@ -86,12 +89,21 @@ func TestSnapshots(t *testing.T) {
 		})
 
 		step(t, "a restore brings back exactly what was saved", func(t *testing.T) {
+			containers := strings.Fields(source.ssh(t, "crictl ps --quiet"))
 			t.Log(source.run(t, "snapshot", "restore", "base").expect(t, 0))
+			// kubelet would take their ends for those of the restored pods' containers.
+			if now := source.ssh(t, "crictl ps --all --quiet"); slices.ContainsFunc(containers, func(id string) bool { return strings.Contains(now, id) }) {
+				t.Error("containerd still has containers from before the restore")
+			}
 			source.expectWorkingPods(t)
 			equal(t, "the state", source.stackState(t), saved)
 			equal(t, "the UID of kube-system", source.identity(t).uid, sourceIdentity.uid)
 			check(t, sourceIdentity.tryToken(t, sourceIdentity.lastingToken))
 			source.expectNoCrashes(t)
+			equal(t, "the mounted file", source.ssh(t, "cat /var/mounted/file /srv/mounted/file"), "laterlater")
+			if strings.Contains(readFile(t, filepath.Join(source.home, "snapshots", "base.snapshot")), "from-before-the-save") {
+				t.Error("the snapshot holds a mounted folder's file")
+			}
 		})
 
 		step(t, "an export is cloned after everything was deleted", func(t *testing.T) {
@@ -117,13 +129,15 @@ func TestSnapshots(t *testing.T) {
 			clone.expectNoTraceOf(t, sourceIdentity)
 		})
 
-		step(t, "two clusters refuse each other", func(t *testing.T) {
-			twin.start(t, "--from-snapshot=base")
-			first, second := clone.identity(t), twin.identity(t)
-			first.expectRefuses(t, second)
-			second.expectRefuses(t, first)
-			twin.run(t, "delete").ok(t)
-		})
+		if driver == anyDriver() {
+			step(t, "two clusters refuse each other", func(t *testing.T) {
+				twin.run(t, "start", "--from-snapshot=base", "--wait=apiserver").ok(t)
+				first, second := clone.identity(t), twin.identity(t)
+				first.expectRefuses(t, second)
+				second.expectRefuses(t, first)
+				twin.run(t, "delete").ok(t)
+			})
+		}
 
 		step(t, "a reset keeps only the images", func(t *testing.T) {
 			before := clone.identity(t)

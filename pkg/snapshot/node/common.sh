@@ -6,7 +6,7 @@ export LC_ALL=C CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1
 # own lists what in /var belongs to the node and not to the cluster's state: its images, its
 # operating system, its keys and its configuration. It is neither saved nor replaced.
 own() {
-	printf './%s\n' localkube-switch lost+found log run lock 'lib/containerd*' lib/localkube/joined \
+	printf './%s\n' localkube-switch lost+found log run lock 'lib/containerd*' \
 		lib/apt lib/dpkg lib/nfs lib/pam lib/systemd lib/ucf cache/apt cache/debconf cache/ldconfig
 	printf './lib/kubelet/%s\n' config.yaml instance-config.yaml kubeadm-flags.env pki
 	printf './lib/localkube/kubernetes/%s\n' held admin.conf super-admin.conf controller-manager.conf scheduler.conf kubelet.conf \

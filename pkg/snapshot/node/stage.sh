@@ -11,6 +11,12 @@ if [ "$source" = image ]; then
 	pack_state / var >"$work/new.tar"
 	unpack <"$work/new.tar"
 	rm "$work/new.tar"
+	# The file that --cni named may be gone by now, and a new cluster needs its pod network.
+	if [ -e /var/lib/localkube/cni-applied ]; then
+		mkdir -p "$work/staged/lib/localkube"
+		cp /var/lib/localkube/cni-applied "$work/staged/lib/localkube/"
+		echo 'kubectl apply --server-side --force-conflicts -f "$state/cni-applied" >/dev/null' >"$work/staged/lib/localkube/before-release"
+	fi
 else
 	unpack
 fi

@@ -60,6 +60,8 @@ cat >"$units/localkube-dead-pods.service" <<EOF
 [Unit]
 Description=localkube: remove the pods from before a restore
 ConditionPathExists=$work/dead-pods
+# This unit is also pulled in while containerd is held back.
+ConditionPathExists=/run/containerd/containerd.sock
 After=containerd.service
 Before=kubelet.service
 
