@@ -21,6 +21,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/nodeimage/imagetest"
 	"github.com/localkube/localkube/pkg/progress"
 )
@@ -43,7 +44,7 @@ func ociArchive(t testing.TB, index v1.ImageIndex, absent ...v1.Image) []byte {
 	t.Helper()
 	dir, err := layout.Write(t.TempDir(), empty.Index)
 	check(t, err)
-	check(t, dir.AppendIndex(index, layout.WithAnnotations(map[string]string{containerdNameAnnotation: "docker.io/library/mine:one"})))
+	check(t, dir.AppendIndex(index, layout.WithAnnotations(map[string]string{imagearchive.ContainerdNameAnnotation: "docker.io/library/mine:one"})))
 	for _, img := range absent {
 		digest, err := img.Digest()
 		check(t, err)
@@ -133,12 +134,12 @@ func TestExportIsBothADockerArchiveAndAnOCILayout(t *testing.T) {
 	check(t, err)
 	listed, err := index.IndexManifest()
 	check(t, err)
-	equal(t, "the name", listed.Manifests[0].Annotations[containerdNameAnnotation], "docker.io/library/mine:one")
+	equal(t, "the name", listed.Manifests[0].Annotations[imagearchive.ContainerdNameAnnotation], "docker.io/library/mine:one")
 	asOCI, err := index.Image(listed.Manifests[0].Digest)
 	check(t, err)
 	expectSameFiles(t, asOCI, img)
 	equal(t, "the ID in index.json", idOf(t, asOCI), idOf(t, img))
-	equal(t, "the compression of a .gz", compressionOf(exported(t, img, "node.tar.gz")), gzipped)
+	equal(t, "the compression of a .gz", imagearchive.CompressionOf(exported(t, img, "node.tar.gz")), imagearchive.Gzip)
 }
 
 func TestBadArchivesLeaveTheStoreUnchanged(t *testing.T) {
@@ -205,11 +206,11 @@ func FuzzArchiveListings(f *testing.F) {
 	f.Add(`[]`, `{"manifests":[{"digest":"sha256:`+strings.Repeat("0", 64)+`"}]}`)
 	f.Add(`[{"Config":"config"}]`, `{"config":{"mediaType":"application/vnd.oci.image.config.v1+json"}}`)
 	f.Fuzz(func(t *testing.T, manifest, index string) {
-		content := imagetest.Tar(t, imagetest.File(dockerManifestFile, manifest), imagetest.File(ociIndexFile, index),
+		content := imagetest.Tar(t, imagetest.File(imagearchive.DockerManifestFile, manifest), imagetest.File(imagearchive.OCIIndexFile, index),
 			imagetest.File("config", `{"os":"linux","architecture":"amd64"}`), imagetest.Symlink("loop", "loop"))
-		contents, err := readArchive(t.Context(), io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))))
+		contents, err := imagearchive.Open(t.Context(), io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))))
 		check(t, err)
-		if found, err := contents.images(expectation{architecture: "amd64"}); (err == nil) == (len(found) == 0) {
+		if found, err := sourcesIn(contents, expectation{architecture: "amd64"}); (err == nil) == (len(found) == 0) {
 			t.Errorf("got %d images and error %v", len(found), err)
 		}
 	})

@@ -18,6 +18,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/runner"
 )
 
@@ -112,7 +113,7 @@ func (o *openedImage) writeArchive(ctx context.Context, tag string, w io.Writer)
 			continue
 		}
 		written[blob] = true
-		if err := out.WriteHeader(&tar.Header{Name: ociBlobName(blob.Digest), Mode: 0o644, Size: blob.Size}); err != nil {
+		if err := out.WriteHeader(&tar.Header{Name: imagearchive.BlobName(blob.Digest), Mode: 0o644, Size: blob.Size}); err != nil {
 			return err
 		}
 		if err := o.copyBlob(ctx, out, blob); err != nil {
@@ -148,10 +149,10 @@ func (o *openedImage) listings(tag string) ([]listing, error) {
 		SchemaVersion: 2, MediaType: types.OCIManifestSchema1,
 		Config: v1.Descriptor{MediaType: types.OCIConfigJSON, Digest: o.Config.Digest, Size: o.Config.Size},
 	}
-	forDocker := tarball.Descriptor{Config: ociBlobName(o.Config.Digest), RepoTags: []string{tag}}
+	forDocker := tarball.Descriptor{Config: imagearchive.BlobName(o.Config.Digest), RepoTags: []string{tag}}
 	for _, layer := range o.Layers {
 		manifest.Layers = append(manifest.Layers, v1.Descriptor{MediaType: types.OCIUncompressedLayer, Digest: layer.Digest, Size: layer.Size})
-		forDocker.Layers = append(forDocker.Layers, ociBlobName(layer.Digest))
+		forDocker.Layers = append(forDocker.Layers, imagearchive.BlobName(layer.Digest))
 	}
 	manifestJSON, err := json.Marshal(manifest)
 	if err != nil {
@@ -165,9 +166,9 @@ func (o *openedImage) listings(tag string) ([]listing, error) {
 	indexJSON, err := json.Marshal(v1.IndexManifest{
 		SchemaVersion: 2, MediaType: types.OCIImageIndex,
 		Manifests: []v1.Descriptor{{
-			MediaType: manifest.MediaType, Digest: digestOf(manifestJSON), Size: int64(len(manifestJSON)),
+			MediaType: manifest.MediaType, Digest: imagearchive.DigestOf(manifestJSON), Size: int64(len(manifestJSON)),
 			Platform:    &v1.Platform{OS: "linux", Architecture: o.Architecture},
-			Annotations: map[string]string{containerdNameAnnotation: fullName, ociNameAnnotation: parsed.TagStr()},
+			Annotations: map[string]string{imagearchive.ContainerdNameAnnotation: fullName, imagearchive.OCINameAnnotation: parsed.TagStr()},
 		}},
 	})
 	if err != nil {
@@ -175,9 +176,9 @@ func (o *openedImage) listings(tag string) ([]listing, error) {
 	}
 	dockerJSON, err := json.Marshal(tarball.Manifest{forDocker})
 	return []listing{
-		{ociBlobName(digestOf(manifestJSON)), manifestJSON},
+		{imagearchive.BlobName(imagearchive.DigestOf(manifestJSON)), manifestJSON},
 		{"oci-layout", []byte(`{"imageLayoutVersion":"1.0.0"}`)},
-		{ociIndexFile, indexJSON},
-		{dockerManifestFile, dockerJSON},
+		{imagearchive.OCIIndexFile, indexJSON},
+		{imagearchive.DockerManifestFile, dockerJSON},
 	}, err
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/progress"
 )
 
@@ -142,8 +143,8 @@ func (s *Store) fromArchive(ctx context.Context, request Request, dryRun bool) (
 
 func (st *stage) admitArchive(ctx context.Context, file *os.File, want expectation) ([]record, error) {
 	seen := fingerprint(file)
-	head := make([]byte, magicLength)
-	if _, err := file.ReadAt(head, 0); seen == "" || err == nil && compressionOf(head) != uncompressed {
+	head := make([]byte, imagearchive.MagicLength)
+	if _, err := file.ReadAt(head, 0); seen == "" || err == nil && imagearchive.CompressionOf(head) != imagearchive.Uncompressed {
 		records, err := st.admitStream(ctx, file, want)
 		return remember(records, seen), err
 	}
@@ -165,7 +166,7 @@ func (st *stage) admitStream(ctx context.Context, stream io.Reader, want expecta
 		return nil, cacheFailure(err)
 	}
 	defer func() { _ = file.Close() }()
-	plain, err := decompress(stream)
+	plain, err := imagearchive.Decompress(stream)
 	if err != nil {
 		return nil, badArchive(want.label, fmt.Errorf("it is damaged or cut short: %w", err))
 	}
@@ -184,11 +185,11 @@ func (st *stage) admitTar(ctx context.Context, file *os.File, want expectation) 
 	if err != nil {
 		return nil, badArchive(want.label, err)
 	}
-	contents, err := readArchive(ctx, io.NewSectionReader(file, 0, info.Size()))
+	contents, err := imagearchive.Open(ctx, io.NewSectionReader(file, 0, info.Size()))
 	if err != nil {
 		return nil, badArchive(want.label, err)
 	}
-	sources, err := contents.images(want)
+	sources, err := sourcesIn(contents, want)
 	if err != nil {
 		return nil, badArchive(want.label, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/nodeimage/imagetest"
 )
 
@@ -38,9 +39,9 @@ func TestKubectlIsDownloadedAndChecksummedElsewhere(t *testing.T) {
 	s.system, s.architecture = "windows", "arm64"
 	files := map[string]string{
 		"/v1.34.3/bin/windows/arm64/kubectl.exe":        program,
-		"/v1.34.3/bin/windows/arm64/kubectl.exe.sha256": digestOf([]byte(program)).Hex + "\n",
+		"/v1.34.3/bin/windows/arm64/kubectl.exe.sha256": imagearchive.DigestOf([]byte(program)).Hex + "\n",
 		"/v1.34.4/bin/windows/arm64/kubectl.exe":        "something else",
-		"/v1.34.4/bin/windows/arm64/kubectl.exe.sha256": digestOf([]byte(program)).Hex,
+		"/v1.34.4/bin/windows/arm64/kubectl.exe.sha256": imagearchive.DigestOf([]byte(program)).Hex,
 		"/v1.34.5/bin/windows/arm64/kubectl.exe.sha256": "<html>Sign in</html>",
 	}
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 // openedImage holds an image's blobs open, so that removing the image cannot disturb a reader.
@@ -69,7 +70,7 @@ func (o *openedImage) content(b blob) *io.SectionReader {
 // copyBlob drops a blob that has rotted on disk, so that the next pull, build or import replaces it.
 func (o *openedImage) copyBlob(ctx context.Context, to io.Writer, b blob) error {
 	_, err := copyVerified(ctx, to, o.content(b), b.Digest)
-	if errors.Is(err, errWrongDigest) {
+	if errors.Is(err, imagearchive.ErrWrongDigest) {
 		_ = os.Remove(o.handles[b].Name())
 		return failure.HostNodeImage.Errorf("the cached node image %s is damaged and has been dropped: %w", o.Name, err).
 			WithAdvice("Run the command again to pull it, or build or import it again.")

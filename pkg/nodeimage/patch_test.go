@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/nodeimage/imagetest"
 )
 
@@ -45,7 +46,7 @@ func releaseMirrors(t *testing.T, spoiled string) (Mirrors, *imagetest.Registry)
 		case !strings.HasPrefix(r.URL.Path, "/"+unpublished+"/bin/linux/"):
 			http.NotFound(w, r)
 		case wantsChecksum:
-			_, _ = io.WriteString(w, digestOf([]byte(content)).Hex)
+			_, _ = io.WriteString(w, imagearchive.DigestOf([]byte(content)).Hex)
 		case program == spoiled:
 			_, _ = io.WriteString(w, "something else")
 		default:

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/progress"
 )
 
@@ -72,7 +73,7 @@ func (s *Store) releaseFailure(ctx context.Context, release, program string, err
 	case errors.Is(err, errNotOnSite):
 		return failure.NodeImageMissing.Errorf("there is no node image of Kubernetes %s, and no such release to make one from: %w", release, err).
 			WithAdvice("Check the version, or pass --kubernetes-version=%s for the newest that is published.", minorOf(release))
-	case errors.Is(err, errWrongDigest):
+	case errors.Is(err, imagearchive.ErrWrongDigest):
 		return described.WithAdvice("The file is not the one whose checksum is published, so nothing was kept. Try again, or check the mirror or proxy that served it.")
 	case isLocalFailure(ctx, err):
 		return described

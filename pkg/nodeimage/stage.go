@@ -16,11 +16,12 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 const (
 	maxLayers       = 256
-	maxMetadataSize = 8 << 20 // of a manifest, an index or a configuration
+	maxMetadataSize = imagearchive.MaxMetadataSize
 	// keptFingerprints bounds what a record remembers of archives that have come and gone.
 	keptFingerprints = 16
 )
@@ -117,7 +118,7 @@ func (st *stage) admit(ctx context.Context, src source, want expectation) (recor
 	}
 
 	r := record{FormatVersion: formatVersion, Name: src.name, Architecture: config.Architecture}
-	if r.Config, err = st.put(ctx, digestOf(src.config), bytes.NewReader(src.config)); err != nil {
+	if r.Config, err = st.put(ctx, imagearchive.DigestOf(src.config), bytes.NewReader(src.config)); err != nil {
 		return record{}, err
 	}
 	for i, digest := range config.RootFS.DiffIDs {
@@ -164,7 +165,7 @@ func (st *stage) putLayer(ctx context.Context, digest v1.Hash, open layerOpener)
 		return blob{}, err
 	}
 	defer func() { _ = raw.Close() }()
-	plain, err := decompress(raw)
+	plain, err := imagearchive.Decompress(raw)
 	if err != nil {
 		return blob{}, err
 	}

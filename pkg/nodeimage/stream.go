@@ -1,9 +1,6 @@
 package nodeimage
 
 import (
-	"bufio"
-	"bytes"
-	"compress/bzip2"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -14,18 +11,11 @@ import (
 	"path/filepath"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
+
+	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 const copyBufferSize = 256 << 10
-
-var errWrongDigest = errors.New("the content does not match its digest")
-
-func digestOf(data []byte) v1.Hash {
-	sum := sha256.Sum256(data)
-	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}
-}
 
 // copyUntilDone is io.Copy that gives up when the context ends.
 func copyUntilDone(ctx context.Context, to io.Writer, from io.Reader) (int64, error) {
@@ -48,7 +38,7 @@ func copyVerified(ctx context.Context, to io.Writer, from io.Reader, want v1.Has
 		return size, err
 	}
 	if got := hex.EncodeToString(hasher.Sum(nil)); got != want.Hex {
-		return size, fmt.Errorf("%w: expected %s, got sha256:%s", errWrongDigest, want, got)
+		return size, fmt.Errorf("%w: expected %s, got sha256:%s", imagearchive.ErrWrongDigest, want, got)
 	}
 	return size, nil
 }
@@ -60,53 +50,6 @@ func verifyFile(ctx context.Context, path string, want v1.Hash) (size int64, err
 	}
 	defer func() { _ = file.Close() }()
 	return copyVerified(ctx, io.Discard, file, want)
-}
-
-type compression int
-
-const (
-	uncompressed compression = iota
-	gzipped
-	zstandard
-	bzipped
-)
-
-// magicLength is how much of a stream compressionOf needs.
-const magicLength = 10
-
-func compressionOf(head []byte) compression {
-	switch {
-	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
-		return gzipped
-	case bytes.HasPrefix(head, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		return zstandard
-	case len(head) >= magicLength && string(head[:3]) == "BZh" && string(head[4:magicLength]) == "1AY&SY":
-		return bzipped
-	}
-	return uncompressed
-}
-
-// decompress goes by content, because file names and media types are often wrong.
-func decompress(raw io.Reader) (io.ReadCloser, error) {
-	buffered := bufio.NewReaderSize(raw, copyBufferSize)
-	head, err := buffered.Peek(magicLength)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	switch compressionOf(head) {
-	case gzipped:
-		return gzip.NewReader(buffered)
-	case zstandard:
-		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		return decoder.IOReadCloser(), nil
-	case bzipped:
-		return io.NopCloser(bzip2.NewReader(buffered)), nil
-	default:
-		return io.NopCloser(buffered), nil
-	}
 }
 
 // pipe streams what one function writes to another. It reports the error of whichever failed
