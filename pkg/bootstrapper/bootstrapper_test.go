@@ -48,7 +48,7 @@ func TestUsersFlagsReplaceOursAndStayText(t *testing.T) {
 	}
 	want := []argument{
 		{"tls-cert-file", healthServing.certPath()}, {"tls-private-key-file", healthServing.keyPath()},
-		{"feature-gates", "A=true,B=false"}, {"leader-elect", "true"}, {"feature-gates", "C=true"}, {"x", awkward},
+		{"leader-elect", "true"}, {"feature-gates", "A=true,B=false,C=true"}, {"x", awkward},
 	}
 	if !slices.Equal(config.Scheduler.ExtraArgs, want) {
 		t.Errorf("got %q, want %q", config.Scheduler.ExtraArgs, want)

@@ -55,7 +55,7 @@ func kubeadmFiles(p *profile.Profile, node profile.Node) ([]runner.File, error) 
 		}
 		documents = append(documents, encoded)
 	}
-	return append(patches(node), runner.File{Path: kubeadmConfig, Mode: 0o600, Data: bytes.Join(documents, []byte("---\n"))}), nil
+	return append(patches(p.KubernetesConfig, node), runner.File{Path: kubeadmConfig, Mode: 0o600, Data: bytes.Join(documents, []byte("---\n"))}), nil
 }
 
 func initConfig(p *profile.Profile, node profile.Node) initConfiguration {
@@ -151,9 +151,13 @@ func arguments(k profile.KubernetesConfig, of profile.Component, ours ...argumen
 		if option.Component != of {
 			continue
 		}
-		// Gates add up: a component merges the flags, and the later one wins.
-		if option.Key != "feature-gates" {
-			ours = slices.DeleteFunc(ours, func(a argument) bool { return a.Name == option.Key })
+		earlier := slices.IndexFunc(ours, func(a argument) bool { return a.Name == option.Key })
+		if earlier >= 0 {
+			// Gates add up, and the later one wins. They share a flag, because some releases of kubeadm sort flags by value.
+			if option.Key == "feature-gates" {
+				option.Value = ours[earlier].Value + "," + option.Value
+			}
+			ours = slices.Delete(ours, earlier, earlier+1)
 		}
 		theirs = append(theirs, argument{option.Key, option.Value})
 	}

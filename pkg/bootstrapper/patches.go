@@ -2,6 +2,9 @@ package bootstrapper
 
 import (
 	"fmt"
+"slices"
+"strconv"
+"strings"
 
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/runner"
@@ -40,14 +43,36 @@ const promptCoreDNS = `spec:
         readinessProbe: {periodSeconds: 1, failureThreshold: 10}
 `
 
+// kubeadm's probes carry no credential. Where the API server refuses those, an open port has to do.
+const probesOfPort = `spec:
+  containers:
+  - name: kube-apiserver
+    startupProbe: {httpGet: null, tcpSocket: {port: %[1]d}, initialDelaySeconds: 0, periodSeconds: 1, failureThreshold: 600}
+    readinessProbe: {httpGet: null, tcpSocket: {port: %[1]d}, periodSeconds: 3}
+    livenessProbe: {httpGet: null, tcpSocket: {port: %[1]d}}
+`
+
+func refusesAnonymous(option profile.ExtraOption) bool {
+	if option.Component != profile.APIServer {
+		return false
+	}
+	allowed, err := strconv.ParseBool(option.Value)
+	return option.Key == "anonymous-auth" && err == nil && !allowed ||
+		option.Key == "authorization-mode" && strings.Contains(option.Value, "AlwaysAllow")
+}
+
 // patches returns our changes to what kubeadm makes. Each file is named for its target.
-func patches(node profile.Node) []runner.File {
+func patches(k profile.KubernetesConfig, node profile.Node) []runner.File {
 	patch := func(target, format string, args ...any) runner.File {
 		return runner.File{Path: patchDir + "/" + target + "+strategic.yaml", Mode: 0o644, Data: fmt.Appendf(nil, format, args...)}
 	}
 	files := []runner.File{patch("corednsdeployment", promptCoreDNS, node.Name, node.Port)}
-	for _, part := range []string{"etcd", "kube-apiserver", "kube-scheduler"} {
+	for _, part := range []string{"etcd", "kube-scheduler"} {
 		files = append(files, patch(part, promptStartup+calmReadiness, part))
 	}
-	return append(files, patch("kube-controller-manager", promptStartup, "kube-controller-manager"))
+	apiServer := patch("kube-apiserver", promptStartup+calmReadiness, "kube-apiserver")
+	if slices.ContainsFunc(k.ExtraOptions, refusesAnonymous) {
+		apiServer = patch("kube-apiserver", probesOfPort, node.Port)
+	}
+	return append(files, apiServer, patch("kube-controller-manager", promptStartup, "kube-controller-manager"))
 }

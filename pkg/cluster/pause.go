@@ -114,20 +114,17 @@ func (c *Cluster) Unpause(ctx context.Context, namespaces []string) error {
 				return err
 			}
 		}
-		anyResumed := false
 		for index, machine := range saved.machines {
-			resumed := false
 			if namespaces == nil {
-				resumed, err = resumeAll(ctx, machine, thawedAt[index])
+				_, err = resumeAll(ctx, machine, thawedAt[index])
 			} else {
 				err = resumeNamespaces(ctx, machine, namespaces, !thawedAt[index].IsZero())
 			}
 			if err != nil {
 				return err
 			}
-			anyResumed = anyResumed || resumed
 		}
-		if !anyResumed {
+		if namespaces != nil {
 			return nil
 		}
 		return c.await(ctx, saved, saved.Wait)

@@ -34,9 +34,15 @@ func (o *observer) probeWebhooks(ctx context.Context, asOf time.Time) error {
 	}
 	var backends []webhookBackend
 	caller := map[webhookBackend]string{}
-	add := func(configuration, webhook string, service *admissionv1.ServiceReference) {
+	var unmet []error
+	add := func(configuration, webhook string, client admissionv1.WebhookClientConfig, policy *admissionv1.FailurePolicyType) {
+		service := client.Service
 		if service == nil {
 			return
+		}
+		// An injector fills it in some time after the backend is up, and until then every call fails.
+		if len(client.CABundle) == 0 && (policy == nil || *policy == admissionv1.Fail) {
+			unmet = append(unmet, fmt.Errorf("webhook %s of %s has no caBundle", webhook, configuration))
 		}
 		backend := webhookBackend{service.Namespace, service.Name, 443}
 		if service.Port != nil {
@@ -48,12 +54,12 @@ func (o *observer) probeWebhooks(ctx context.Context, asOf time.Time) error {
 	}
 	for _, configuration := range validating.Items {
 		for _, webhook := range configuration.Webhooks {
-			add("ValidatingWebhookConfiguration "+configuration.Name, webhook.Name, webhook.ClientConfig.Service)
+			add("ValidatingWebhookConfiguration "+configuration.Name, webhook.Name, webhook.ClientConfig, webhook.FailurePolicy)
 		}
 	}
 	for _, configuration := range mutating.Items {
 		for _, webhook := range configuration.Webhooks {
-			add("MutatingWebhookConfiguration "+configuration.Name, webhook.Name, webhook.ClientConfig.Service)
+			add("MutatingWebhookConfiguration "+configuration.Name, webhook.Name, webhook.ClientConfig, webhook.FailurePolicy)
 		}
 	}
 	backendsErr := onEach(backends, func(backend webhookBackend) error {
@@ -62,7 +68,7 @@ func (o *observer) probeWebhooks(ctx context.Context, asOf time.Time) error {
 		}
 		return nil
 	})
-	return joinFindings([]error{backendsErr, o.apiServicesAvailable(ctx)})
+	return joinFindings(append([]error{backendsErr, o.apiServicesAvailable(ctx)}, unmet...))
 }
 
 func (o *observer) backendServes(ctx context.Context, asOf time.Time, backend webhookBackend) error {

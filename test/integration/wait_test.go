@@ -153,6 +153,8 @@ webhooks:
 
 	// CoreDNS's metrics port stands in for a backend that has come up.
 	c.kubectl(t, "patch", "service", "deaf", "--namespace=kube-system", `--patch={"spec":{"ports":[{"port":443,"targetPort":9153}]}}`)
+	c.expectUnmet(t, "webhooks", 80, "webhook deaf.example.com of MutatingWebhookConfiguration deaf has no caBundle")
+	c.kubectl(t, "patch", "mutatingwebhookconfiguration", "deaf", `--patch={"webhooks":[{"name":"deaf.example.com","failurePolicy":"Ignore"}]}`)
 	c.run(t, "wait", "--wait=webhooks").ok(t)
 
 	c.apply(t, `

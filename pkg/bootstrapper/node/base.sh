@@ -3,6 +3,14 @@
 # when the cluster is new or its configuration has changed.
 set -eu
 . /kind/localkube/common.sh
+# The records below are of one etcd's content, and the user's own may have been emptied or exchanged.
+if [ "$EXTERNAL_ETCD" = true ]; then
+	uid=$(kubectl get namespace kube-system -o 'jsonpath={.metadata.uid}')
+	if [ "$(cat "$state/etcd-identity" 2>/dev/null)" != "$uid" ]; then
+		rm -f "$state/base-config" "$state/proxy-config" "$state/cni-applied"
+		echo "$uid" >"$state/etcd-identity"
+	fi
+fi
 if [ "$(cat "$state/base-config" 2>/dev/null)" = "$(cksum </kind/kubeadm.conf)" ]; then exit 0; fi
 
 # kubeadm's usual credential needs a role that the API server may not have made yet.
@@ -14,8 +22,9 @@ phase() {
 coredns() {
 	if [ ! -e "$state/base-config" ]; then
 		phase addon coredns
-	elif [ -n "$(kubectl -n kube-system get deployment coredns --ignore-not-found -o name)" ]; then
-		kubectl -n kube-system set env deployment/coredns "KUBERNETES_SERVICE_PORT=$API_PORT"
+	else
+		found=$(kubectl -n kube-system get deployment coredns --ignore-not-found -o name)
+		[ -z "$found" ] || kubectl -n kube-system set env "$found" "KUBERNETES_SERVICE_PORT=$API_PORT"
 	fi
 	/kind/localkube/offline-dns.sh
 }

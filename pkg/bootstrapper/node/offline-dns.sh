@@ -9,7 +9,8 @@ if [ -e /run/localkube/offline-dns ]; then exit 0; fi
 touch "$edited"
 
 # The rest of the Corefile is the user's, and stays as it is.
-patch=$(kubectl -n kube-system get configmap coredns --ignore-not-found -o json | jq -c --argjson offline "$OFFLINE" '
+config=$(kubectl -n kube-system get configmap coredns --ignore-not-found -o json)
+patch=$(printf %s "$config" | jq -c --argjson offline "$OFFLINE" '
 	def replace(old; new): split(old) | join(new);
 	"forward . /etc/resolv.conf" as $upstream
 	| "forward . 127.0.0.1:5300" as $nowhere

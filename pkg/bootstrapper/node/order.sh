@@ -29,8 +29,9 @@ show() {
 }
 
 # make_ready lets kubelet mount a pod's volumes and make its sandbox, which takes most of a second.
+# On a slow machine the pod would wait for its turn longer than kubelet waits for a container.
 make_ready() {
-	if grep -qs turn.sh /etc/containerd/cri-base.json; then
+	if ((SECONDS < 20)) && grep -qs turn.sh /etc/containerd/cri-base.json; then
 		for part; do show "$part"; done
 	fi
 }
@@ -40,14 +41,6 @@ release() {
 		flock --unlock "${locks[$part]}"
 		show "$part"
 	done
-}
-
-# finish runs work that was left for this point of a boot. Cut short, it is run again on the next.
-finish() {
-	if [[ -e $state/$1 ]]; then
-		sh -euc '. /kind/localkube/common.sh; . "$state/$0"' "$1"
-		rm "$state/$1"
-	fi
 }
 
 # await URL CURL-OPTION... asks until the answer is 200. One curl asks many times, as starting one costs more than asking.
@@ -86,7 +79,11 @@ if [[ $EXTERNAL_ETCD == false ]]; then
 	await https://127.0.0.1:2379/health --cacert pki/etcd/ca.crt \
 		--cert pki/etcd/healthcheck-client.crt --key pki/etcd/healthcheck-client.key
 fi
-finish before-apiserver
+# A restore leaves this. Cut short, it is run again on the next boot.
+if [[ -e $state/before-apiserver ]]; then
+	sh -euc '. /kind/localkube/common.sh; . "$state/before-apiserver"'
+	rm "$state/before-apiserver"
+fi
 
 echo "waiting for the API server"
 release kube-apiserver
@@ -98,17 +95,25 @@ fi
 # Everything else works by then, so that second is used.
 await_api '/readyz?exclude=poststarthook/rbac/bootstrap-roles&exclude=poststarthook/scheduling/bootstrap-system-priority-classes'
 make_ready kube-controller-manager kube-scheduler
+# The user's own etcd may have been emptied since the last boot.
 has_roles=false
-if [[ -e $state/base-config && ! -e $state/before-release ]]; then has_roles=true; fi
+if [[ -e $state/base-config && $EXTERNAL_ETCD == false ]]; then has_roles=true; fi
 # The last of the system namespaces.
 $has_roles || await_api /api/v1/namespaces/kube-node-lease
 
 echo "applying base resources"
-/kind/localkube/base.sh || { await_api /readyz && /kind/localkube/base.sh; }
-/kind/localkube/offline-dns.sh
-if [[ -e $state/before-release ]]; then
+apply_base=(sh -c '/kind/localkube/base.sh && /kind/localkube/offline-dns.sh')
+if [[ ! -e $state/base-config ]]; then
+	"${apply_base[@]}" || { await_api /readyz && "${apply_base[@]}"; }
+elif ! timeout 15 "${apply_base[@]}"; then
+	echo "letting pods start, as a webhook of the user's may be what is missing"
 	await_api /readyz
-	finish before-release
+	release kubelet kube-controller-manager kube-scheduler
+	tries=0
+	until "${apply_base[@]}"; do
+		((++tries < 20))
+		sleep 2
+	done
 fi
 tell hold
 while [[ -e /run/localkube/hold ]]; do sleep 0.02; done

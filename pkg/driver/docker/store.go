@@ -48,7 +48,7 @@ Type=oneshot
 ExecStart=/bin/sh -eu `+script+"\n"),
 		file(units+"multi-user.target.d/20-localkube-store.conf", "[Unit]\nWants=localkube-store.service\n"),
 		// After= would also hold up the end of the boot, which localkube waits for.
-		file(units+"containerd.service.d/20-localkube-store.conf", "[Service]\nExecStartPre=systemctl start localkube-store\n"),
+		file(units+"containerd.service.d/20-localkube-store.conf", "[Service]\nTimeoutStartSec=infinity\nExecStartPre=systemctl start localkube-store\n"),
 	}
 }
 
