@@ -13,9 +13,10 @@ import (
 	"github.com/localkube/localkube/pkg/runner"
 )
 
+const kubeletClient keyPair = "kubelet-client"
+
 const (
-	kubeletClient     keyPair = "kubelet-client"
-	kubeletKubeconfig         = "/etc/kubernetes/kubelet.conf"
+	kubeletKubeconfig = "/etc/kubernetes/kubelet.conf"
 	// discoveryFile lasts only while kubeadm joins the node.
 	discoveryFile = "/run/localkube/discovery.conf"
 	// joinersGroup is the one that kubeadm lets read the cluster's configuration.
