@@ -138,7 +138,7 @@ func (c *Cluster) assignPorts(ctx context.Context, p *profile.Profile, wanted, e
 	maps.DeleteFunc(held, func(_ profile.Port, fault string) bool { return fault != "" })
 	ours := slices.Collect(maps.Keys(held))
 	// A rule publishes the API server of a native cluster, so its port looks free.
-	apiServers := append(c.claimsOfOthers(nil).ports, p.HostPort)
+	apiServers := slices.Concat(c.claimsOfOthers(nil).ports, []int{p.HostPort})
 	return ports.Assign(wanted, earlier, func(port profile.Port) error {
 		switch {
 		case slices.Contains(trusted, port) || slices.ContainsFunc(ours, port.Clashes):

@@ -5,6 +5,7 @@ package integration
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
@@ -49,7 +50,10 @@ metadata: {name: dns-outside, namespace: kube-system}
 spec: {type: NodePort, selector: {k8s-app: kube-dns}, ports: [{port: 53, protocol: UDP, nodePort: 30053}]}
 `
 
-const sitePage = "from the host\n"
+const (
+	siteFolder = `my "site", 1:2`
+	sitePage   = "from the host\n"
+)
 
 // fetchSite asks once, with no retry.
 func fetchSite(ctx context.Context, url string) error {
@@ -80,7 +84,7 @@ func TestPortsAndFiles(t *testing.T) {
 	forEachDriver(t, func(t *testing.T, driver string) {
 		c := newCluster(t, driver)
 		// The node paths are those that the node's own boot covers, empties or keeps its state in.
-		mounts := map[string]string{`my "site", 1:2`: "/data/site", "read-only": "/mnt:ro", "in-var": "/var/www", "in-tmp": "/tmp/work"}
+		mounts := map[string]string{siteFolder: "/data/site", "read-only": "/mnt:ro", "in-var": "/var/www", "in-tmp": "/tmp/work"}
 		flags := []string{"--ports=18080:30080,15353:30053/udp", "--mount-string=in-var/index.html:/etc/motd:ro"}
 		for folder, target := range mounts {
 			writeFile(t, filepath.Join(c.dir, folder, "index.html"), sitePage)
@@ -175,6 +179,19 @@ func TestPortsAndFiles(t *testing.T) {
 			}
 			c.run(t, "cp", last+":/absent", "back/file").expect(t, 80, "/absent", "does not exist")
 			c.run(t, "cp", "absent", "/opt/").expect(t, 35, "absent")
+		})
+
+		t.Run("a snapshot leaves the mounted files out", func(t *testing.T) {
+			noise := make([]byte, 16<<20)
+			_, _ = rand.Read(noise)
+			for _, folder := range []string{"in-var", "read-only", siteFolder} {
+				writeFile(t, filepath.Join(c.dir, folder, "noise"), string(noise))
+			}
+			c.run(t, "snapshot", "save", "mounted").ok(t)
+			c.run(t, "snapshot", "export", "mounted", "exported").ok(t)
+			if size := len(readFile(t, filepath.Join(c.dir, "exported"))); size >= len(noise) {
+				t.Errorf("the snapshot has %d bytes, enough for a mounted file", size)
+			}
 		})
 
 		whole := t // a process ends with the test that launched it
