@@ -73,9 +73,6 @@ func (a *app) purge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cluster.PruneCaches(ctx, nativeRoot); err != nil {
-		return err
-	}
 	if err := cluster.Purge(ctx, home, nativeRoot); err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func inspectRunning(ctx context.Context, machine driver.Machine, found state.Sta
 		condition, err = inspect(ctx)
 	}
 	if err == nil && condition.RebootFor == "" {
-		_, err = resumeAll(ctx, machine, thawed)
+		err = resumeAll(ctx, machine, thawed)
 	}
 	if err != nil && ctx.Err() == nil {
 		// A command that was killed may have left the node on its way down.

@@ -19,7 +19,6 @@ import (
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/progress"
-	"github.com/localkube/localkube/pkg/runner"
 )
 
 // Delete removes all that localkube made for the cluster. One that does not exist is no error.
@@ -138,10 +137,8 @@ func nativeWasUsed(root string) bool {
 
 // Purge removes what outlives clusters: unpacked node images, the cache and the state folder.
 func Purge(ctx context.Context, home profile.Home, nativeRoot string) error {
-	if nativeWasUsed(nativeRoot) {
-		if err := newNative(runner.Local{}, nativeRoot).Purge(ctx); err != nil {
-			return failure.GuestDeletion.Wrap(err)
-		}
+	if err := PruneCaches(ctx, nativeRoot); err != nil {
+		return err
 	}
 	return home.Purge()
 }

@@ -116,7 +116,7 @@ func (c *Cluster) Unpause(ctx context.Context, namespaces []string) error {
 		}
 		for index, machine := range saved.machines {
 			if namespaces == nil {
-				_, err = resumeAll(ctx, machine, thawedAt[index])
+				err = resumeAll(ctx, machine, thawedAt[index])
 			} else {
 				err = resumeNamespaces(ctx, machine, namespaces, !thawedAt[index].IsZero())
 			}
@@ -147,8 +147,8 @@ func thawNode(ctx context.Context, machine driver.Machine, found state.State) (t
 	return began, err
 }
 
-// resumeAll thaws everything in a node and starts kubelet. It reports whether anything had been paused.
-func resumeAll(ctx context.Context, machine driver.Machine, nodeThawed time.Time) (bool, error) {
+// resumeAll thaws everything in a node and starts kubelet.
+func resumeAll(ctx context.Context, machine driver.Machine, nodeThawed time.Time) error {
 	since := nodeThawed
 	if since.IsZero() {
 		since = time.Now()
@@ -157,16 +157,12 @@ func resumeAll(ctx context.Context, machine driver.Machine, nodeThawed time.Time
 	}
 	containersThawed, err := cruntime.ThawAll(ctx, machine)
 	if err != nil {
-		return false, err
+		return err
 	}
 	if nodeThawed.IsZero() && !containersThawed {
-		const script = `for unit in containerd kubelet; do
-	systemctl is-active --quiet "$unit" || { systemctl start "$unit"; echo started; }
-done`
-		said, err := runner.Output(ctx, machine, runner.Script(script)...)
-		return said != "", err
+		return runner.Do(ctx, machine, "systemctl", "start", "containerd", "kubelet")
 	}
-	return true, markResumed(ctx, machine, since)
+	return markResumed(ctx, machine, since)
 }
 
 func resumeNamespaces(ctx context.Context, machine driver.Machine, namespaces []string, nodeThawed bool) error {

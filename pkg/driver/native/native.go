@@ -157,8 +157,3 @@ func (d *Driver) Survey(ctx context.Context, p *profile.Profile) ([]netip.Prefix
 func (d *Driver) Delete(ctx context.Context, id string) error {
 	return runner.Do(ctx, d.host, d.script("delete", id, driver.BridgeName(id))...)
 }
-
-// Purge removes the unpacked images that no node uses.
-func (d *Driver) Purge(ctx context.Context) error {
-	return runner.Do(ctx, d.host, d.script("prune")...)
-}
