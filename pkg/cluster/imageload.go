@@ -130,5 +130,3 @@ func (c *Cluster) shareImages(ctx context.Context, running *instance, joined []i
 	}
 	return err
 }
-
-type imagePlan struct{}

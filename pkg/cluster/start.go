@@ -54,7 +54,6 @@ type starter struct {
 	runtime        cruntime.Config
 	cni            []byte
 	bucket         *bucket
-	toLoad         imagePlan
 	workers        workerPlan
 	// journal and source are what a restore, a reset or a clone has yet to do, and from which snapshot.
 	journal journal
