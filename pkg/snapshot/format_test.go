@@ -245,7 +245,9 @@ func FuzzImport(f *testing.F) {
 // FuzzManifest gets past the checksum, which FuzzImport seldom does.
 func FuzzManifest(f *testing.F) {
 	data := sample(f, []byte("layer"))
-	f.Add(data[bytes.Index(data, []byte(`{"Name"`)):])
+	h, err := readHeader(bytes.NewReader(data))
+	check(f, err)
+	f.Add(data[h.ManifestOffset:])
 	f.Fuzz(func(t *testing.T, manifest []byte) {
 		m, err := readWhole(t, withManifest(t, data, manifest))
 		if err != nil {
