@@ -2,9 +2,9 @@ package bootstrapper
 
 import (
 	"fmt"
-"slices"
-"strconv"
-"strings"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/runner"

@@ -121,6 +121,9 @@ func (c *Cluster) nodeStarter(ctx context.Context, saved *instance) (*starter, e
 	if saved.Deleting {
 		return nil, failure.GuestNotRunning.Errorf("cluster %q is half deleted", c.name).WithAdvice("Run `localkube delete -p %s` again.", c.name)
 	}
+	if err := c.expectNoSwitch(); err != nil {
+		return nil, err
+	}
 	if _, err := readExtraCAs(c.home.CertsDir()); err != nil {
 		return nil, err
 	}

@@ -80,11 +80,8 @@ func (c *Cluster) snapshotSource(ctx context.Context, running *instance) (snapsh
 	if err := running.expectAllRunning(ctx); err != nil {
 		return source, err
 	}
-	if found, err := c.readJournal(); err != nil {
+	if err := c.expectNoSwitch(); err != nil {
 		return source, err
-	} else if found.Step == cloning || found.Step == switching {
-		return source, failure.GuestNotRunning.Errorf("cluster %q is half way to another state", c.name).
-			WithAdvice("Finish that with `localkube start -p %s`.", c.name)
 	}
 	for _, machine := range running.machines {
 		source.Nodes = append(source.Nodes, machine)

@@ -58,6 +58,16 @@ func (s *starter) switchState(ctx context.Context, next *replacement) error {
 	return s.stageAndSwitch(ctx, s.source)
 }
 
+// expectNoSwitch keeps a cluster whose state is about to be thrown away from passing for one that works.
+func (c *Cluster) expectNoSwitch() error {
+	found, err := c.readJournal()
+	if err == nil && (found.Step == cloning || found.Step == switching) {
+		return failure.GuestNotRunning.Errorf("cluster %q is half way to another state", c.name).
+			WithAdvice("Finish that with `localkube start -p %s`.", c.name)
+	}
+	return err
+}
+
 // stageAndSwitch takes the next state from a snapshot, or with none from the node image.
 func (s *starter) stageAndSwitch(ctx context.Context, from *snapshot.Snapshot) error {
 	if s.journal.Step == "" {

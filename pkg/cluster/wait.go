@@ -51,6 +51,9 @@ func (c *Cluster) Wait(ctx context.Context, checks []string, timeout time.Durati
 
 // await runs checks on a cluster that is up, and installs nothing.
 func (c *Cluster) await(ctx context.Context, running *instance, checks []string) error {
+	if err := c.expectNoSwitch(); err != nil {
+		return err
+	}
 	applied, err := c.recordedManifestsCheck(ctx, running, checks)
 	if err != nil {
 		return err

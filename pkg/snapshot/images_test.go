@@ -79,6 +79,13 @@ func TestTheNodeImagesOwnImagesAreLeftAlone(t *testing.T) {
 	}
 }
 
+func TestANameWhoseContentIsMissingLosesItsLaterImage(t *testing.T) {
+	plan := planImages([]Image{{Names: []string{"app:1"}, Digest: digestFor(1)}}, inventoryOf(map[string]string{"app:1": digestFor(2)}))
+	if !slices.Equal(plan.commit.Removals, []string{"app:1"}) {
+		t.Errorf("the plan is %+v", plan)
+	}
+}
+
 func TestAnImageIsSavedForTheNodesPlatformOrNotAtAll(t *testing.T) {
 	blob := func(name string) descriptor { return descriptor{Digest: "sha256:" + name} }
 	built := func(name, architecture string) descriptor {

@@ -69,7 +69,8 @@ func planImages(saved []Image, found inventory) imagePlan {
 	for _, listed := range found.images {
 		// What came with the node image may be all that has its content, so it stays unless a saved name holds it.
 		lastHold := found.preloaded[listed.digest] && !savedDigests[listed.digest]
-		stays := savedNames[listed.name] || isAlias(listed.name) && savedDigests[listed.digest] || lastHold
+		// A name whose saved content is missing must not go on standing for a later image.
+		stays := savedNames[listed.name] && !slices.Contains(plan.missing, listed.name) || isAlias(listed.name) && savedDigests[listed.digest] || lastHold
 		if !stays {
 			plan.commit.Removals = append(plan.commit.Removals, listed.name)
 		}

@@ -43,6 +43,14 @@ release() {
 	done
 }
 
+# finish runs what a restore or a reset left for this point of a boot. Cut short, it is run again on the next.
+finish() {
+	if [[ -e $state/$1 ]]; then
+		sh -euc '. /kind/localkube/common.sh; . "$state/$0"' "$1"
+		rm "$state/$1"
+	fi
+}
+
 # await URL CURL-OPTION... asks until the answer is 200. One curl asks many times, as starting one costs more than asking.
 await() {
 	local url=$1 rate=25 found answers
@@ -79,11 +87,7 @@ if [[ $EXTERNAL_ETCD == false ]]; then
 	await https://127.0.0.1:2379/health --cacert pki/etcd/ca.crt \
 		--cert pki/etcd/healthcheck-client.crt --key pki/etcd/healthcheck-client.key
 fi
-# A restore leaves this. Cut short, it is run again on the next boot.
-if [[ -e $state/before-apiserver ]]; then
-	sh -euc '. /kind/localkube/common.sh; . "$state/before-apiserver"'
-	rm "$state/before-apiserver"
-fi
+finish before-apiserver
 
 echo "waiting for the API server"
 release kube-apiserver
@@ -115,6 +119,7 @@ elif ! timeout 15 "${apply_base[@]}"; then
 		sleep 2
 	done
 fi
+finish before-release
 tell hold
 while [[ -e /run/localkube/hold ]]; do sleep 0.02; done
 
