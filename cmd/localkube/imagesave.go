@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/localkube/localkube/pkg/atomicfile"
 	"github.com/localkube/localkube/pkg/failure"
 )
 
@@ -42,12 +43,8 @@ func newImageSaveCommand(a *app) *cobra.Command {
 
 // writeWhole leaves an earlier file as it was unless all of the new one is written. A device or a pipe is written in place.
 func writeWhole(path string, write func(io.Writer) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		return errors.Join(write(file), file.Close())
+	if written, err := atomicfile.WriteInPlace(path, write); written {
+		return err
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target

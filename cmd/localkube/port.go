@@ -108,6 +108,11 @@ func portsNamed(text string, saved []profile.Port) ([]profile.Port, error) {
 		matches = func(port profile.Port) bool {
 			return asked[0].Node <= port.Host && port.Host <= asked[len(asked)-1].Node
 		}
+		if !slices.ContainsFunc(saved, matches) {
+			matches = func(port profile.Port) bool {
+				return asked[0].Node <= port.Node && port.Node <= asked[len(asked)-1].Node
+			}
+		}
 	}
 	named := slices.DeleteFunc(slices.Clone(saved), func(port profile.Port) bool {
 		return !matches(port) || protocol != "" && !strings.EqualFold(protocol, string(port.Protocol))

@@ -19,6 +19,11 @@ func (r flagRuling) unless(harmless string) flagRuling {
 	return r
 }
 
+// mountOptions is refused, because to ignore ro would let pods change the files.
+func mountOptions(written string) flagRuling {
+	return unsupported(written, "mounts take no options", "Write HOST:NODE:ro for a read-only one.").unless("rw")
+}
+
 func workingCommand(path, note string, flags ...flagRuling) commandRuling {
 	return commandRuling{path: path, ruling: ruling{verdict: works, why: note}, flags: flags}
 }
@@ -77,7 +82,8 @@ func startVerdicts() []flagRuling {
 		meaningless("--force-systemd", "nodes always use the systemd cgroup driver"),
 		meaningless("--enable-default-cni", "the built-in pod network is the default"),
 		meaningless("--mount", "--mount-string alone turns mounting on"),
-		meaningless("--mount-type= --mount-9p-version= --mount-uid= --mount-gid= --mount-msize= --mount-port= --mount-ip= --mount-options=", no9p),
+		meaningless("--mount-type= --mount-9p-version= --mount-uid= --mount-gid= --mount-msize= --mount-port= --mount-ip=", no9p),
+		mountOptions("--mount-options="),
 		meaningless("--native-ssh", noSSHServer),
 		meaningless("--auto-update-drivers --no-vtx-check", "there are no VM drivers"),
 		unsupported("--network-plugin=", "pods are always connected through CNI", "Choose the network with --cni.").unless("cni"),
@@ -147,7 +153,7 @@ func accessVerdicts() []commandRuling {
 		workingCommand("service list", "", working("-n/--namespace=", "")),
 		workingCommand("cp", ""),
 		workingCommand("mount", "on `native`; elsewhere it fails and names `--mount-string`", working("--kill", ""),
-			meaningless("--type= --9p-version= --uid= --gid= --msize= --port= --ip= --options=", no9p)),
+			meaningless("--type= --9p-version= --uid= --gid= --msize= --port= --ip=", no9p), mountOptions("--options=")),
 		meaninglessCommand("tunnel", "LoadBalancer Services get their addresses by themselves",
 			meaningless("-c/--cleanup", "no routes are added"),
 			unsupported("--bind-address=", "there is no tunnel to bind", "Publish a port on that address with --ports.").unless("127.0.0.1")),

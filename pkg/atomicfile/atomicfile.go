@@ -136,6 +136,9 @@ func newDraft(target string, modeAfter func(fs.FileInfo) fs.FileMode) (*os.File,
 		if err := errors.Join(keepOwner(draft, old), draft.Chmod(modeAfter(old))); err != nil {
 			return nil, errors.Join(fmt.Errorf("cannot keep the owner and mode of %s: %w", target, err), draft.Close(), os.Remove(draft.Name()))
 		}
+	} else if parent, err := os.Stat(folder); err == nil && os.Geteuid() == 0 {
+		// A companion that was started under sudo stays root, in the user's folder.
+		_ = keepOwner(draft, parent)
 	}
 	return draft, nil
 }

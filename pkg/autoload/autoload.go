@@ -40,8 +40,10 @@ type loader struct {
 	wake signal
 
 	mutex sync.Mutex
-	// wanted holds each name that a pod has had, and whether one is stuck for lack of it.
+	// wanted holds each name that a pod has had, and whether the nodes must be looked at again.
 	wanted map[string]bool
+	// running gives, for each name, the images that containers have got by it.
+	running map[string][]string
 
 	// loaded gives the engine's ID of what each name stands for in the nodes.
 	loaded map[string]string
@@ -71,7 +73,7 @@ func (s signal) Write(p []byte) (int, error) {
 
 // Run loads an image when a pod names it, and again when its tag moves. It returns only with an error.
 func Run(ctx context.Context, config Config) error {
-	l := &loader{Config: config, wake: make(signal, 1), wanted: map[string]bool{}, loaded: map[string]string{}, failed: map[string]failedLoad{}}
+	l := &loader{Config: config, wake: make(signal, 1), wanted: map[string]bool{}, running: map[string][]string{}, loaded: map[string]string{}, failed: map[string]failedLoad{}}
 	all, ctx := errgroup.WithContext(ctx)
 	all.Go(func() error { return l.watchPods(ctx) })
 	for _, engine := range l.Engines {
@@ -121,8 +123,13 @@ func (l *loader) note(pod *corev1.Pod) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	for _, use := range usesOf(pod) {
-		if _, known := l.wanted[use.image]; !known || use.stuck {
-			l.wanted[use.image] = use.stuck
+		// kubelet may have pulled the name from a registry while it was being loaded.
+		surprise := use.running != "" && !slices.Contains(l.running[use.image], use.running)
+		if surprise {
+			l.running[use.image] = append(l.running[use.image], use.running)
+		}
+		if _, known := l.wanted[use.image]; !known || use.stuck || surprise {
+			l.wanted[use.image] = use.stuck || surprise
 			l.wake.send()
 		}
 	}

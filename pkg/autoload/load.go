@@ -29,12 +29,12 @@ func (l *loader) load(ctx context.Context, name string, img images.EngineImage) 
 	if loadErr != nil {
 		return errors.Join(loadErr, restore(ctx, nodes, name, oldIDs))
 	}
-	if !changed {
-		return err
-	}
 	pods, listErr := l.podsNaming(ctx, name)
-	return errors.Join(err, listErr, l.nudge(ctx, pods, name), images.OnEach(nodes, func(index int, node images.Node) error {
-		return restartLatecomers(ctx, node, pods, name, oldIDs[index], img.TaggedAt())
+	if changed {
+		err = errors.Join(err, l.nudge(ctx, pods, name))
+	}
+	return errors.Join(err, listErr, images.OnEach(nodes, func(_ int, node images.Node) error {
+		return restartLatecomers(ctx, node, pods, name, img.TaggedAt())
 	}))
 }
 
@@ -53,16 +53,18 @@ func restore(ctx context.Context, nodes []images.Node, name string, oldIDs []str
 	})
 }
 
-// restartLatecomers stops the containers that got the old image although they were made after the rebuild.
+// restartLatecomers stops the containers that got the old image, or a registry's, although they were made after the rebuild.
 // It leaves those of pods that would take this for their end.
-func restartLatecomers(ctx context.Context, node images.Node, pods []corev1.Pod, name, oldID string, rebuilt time.Time) error {
-	if oldID == "" || len(pods) == 0 {
+func restartLatecomers(ctx context.Context, node images.Node, pods []corev1.Pod, name string, rebuilt time.Time) error {
+	if len(pods) == 0 {
 		return nil
 	}
-	if now, _, err := images.Lookup(ctx, node, name); err != nil || now.ID == oldID {
-		return err // an engine's ID can change when the image has not
+	// Not the engine's ID, which can change when the image has not.
+	now, found, err := images.Lookup(ctx, node, name)
+	if err != nil || !found {
+		return err
 	}
-	late, err := cruntime.ContainersOf(ctx, node, oldID, rebuilt)
+	late, err := cruntime.ContainersNotOf(ctx, node, now.ID, rebuilt)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,8 @@ const (
 // use is a container's need of an image.
 type use struct {
 	image string
+	// running identifies the image that the container got, once it has one.
+	running string
 	// waiting is true unless the container runs or has ended, and stuck once kubelet has missed the image.
 	waiting, stuck bool
 }
@@ -44,12 +46,13 @@ func usesOf(pod *corev1.Pod) []use {
 		if err != nil || container.ImagePullPolicy == corev1.PullAlways || pod.Namespace == metav1.NamespaceSystem && strings.HasPrefix(name, "registry.k8s.io/") {
 			continue
 		}
-		var state corev1.ContainerState
+		var status corev1.ContainerStatus
 		if index := slices.IndexFunc(statuses, func(status corev1.ContainerStatus) bool { return status.Name == container.Name }); index >= 0 {
-			state = statuses[index].State
+			status = statuses[index]
 		}
+		state := status.State
 		uses = append(uses, use{
-			image: name, waiting: state.Running == nil && state.Terminated == nil,
+			image: name, running: status.ImageID, waiting: state.Running == nil && state.Terminated == nil,
 			stuck: state.Waiting != nil && slices.Contains([]string{"ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff"}, state.Waiting.Reason),
 		})
 	}

@@ -139,8 +139,8 @@ func PullImage(ctx context.Context, node runner.Runner, name string) error {
 	return runner.Do(ctx, node, "crictl", "pull", name)
 }
 
-// ContainersOf returns the running containers that were made after a time from the image with this ID.
-func ContainersOf(ctx context.Context, node runner.Runner, id string, after time.Time) ([]Container, error) {
+// ContainersNotOf returns the running containers that were made after a time from any image but the one with this ID.
+func ContainersNotOf(ctx context.Context, node runner.Runner, id string, after time.Time) ([]Container, error) {
 	listing, err := runner.Output(ctx, node, "crictl", "ps", "--output=json")
 	if err != nil {
 		return nil, fmt.Errorf("listing containers: %w", err)
@@ -160,7 +160,7 @@ func ContainersOf(ctx context.Context, node runner.Runner, id string, after time
 	}
 	var matching []Container
 	for i, container := range details.Containers {
-		if created, err := strconv.ParseInt(container.CreatedAt, 10, 64); err == nil && container.Image.Image == id && time.Unix(0, created).After(after) {
+		if created, err := strconv.ParseInt(container.CreatedAt, 10, 64); err == nil && container.Image.Image != id && time.Unix(0, created).After(after) {
 			matching = append(matching, all[i])
 		}
 	}

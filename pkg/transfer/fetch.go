@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/localkube/localkube/pkg/atomicfile"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/runner"
 )
@@ -66,12 +67,8 @@ func fetch(ctx context.Context, node runner.Runner, source, target string, repor
 
 // writeFile writes through a link, and straight into what is no file, such as /dev/stdout.
 func writeFile(target string, mode fs.FileMode, write func(io.Writer) error) error {
-	if info, err := os.Stat(target); err == nil && !info.Mode().IsRegular() {
-		device, err := os.OpenFile(target, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		return errors.Join(write(device), device.Close())
+	if written, err := atomicfile.WriteInPlace(target, write); written {
+		return err
 	}
 	if linked, err := filepath.EvalSymlinks(target); err == nil {
 		target = linked
@@ -97,6 +94,7 @@ func replace(folder *os.Root, name string, mode fs.FileMode, write func(io.Write
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", filepath.Join(folder.Name(), name), err)
 	}
+	_ = file.Chmod(mode) // undoes the umask, on file systems that have modes
 	if err = errors.Join(write(file), file.Close()); err == nil {
 		err = folder.Rename(partial, name)
 	}
@@ -108,6 +106,7 @@ func replace(folder *os.Root, name string, mode fs.FileMode, write func(io.Write
 
 // unpack writes nothing outside the target, whatever names and links the archive holds.
 func unpack(r io.Reader, target string, report progress.Reporter) error {
+	_, absent := os.Stat(target)
 	folder, err := makeRoot(target)
 	if err != nil {
 		return err
@@ -124,7 +123,11 @@ func unpack(r io.Reader, target string, report progress.Reporter) error {
 		name, mode := filepath.Clean(entry.Name), entry.FileInfo().Mode().Perm()
 		switch entry.Typeflag {
 		case tar.TypeDir:
-			err = folder.MkdirAll(name, mode|0o700)
+			// A folder that was there keeps its mode.
+			if _, missing := folder.Stat(name); missing != nil || name == "." && absent != nil {
+				err = folder.MkdirAll(name, mode|0o700)
+				_ = folder.Chmod(name, mode|0o700)
+			}
 		case tar.TypeReg:
 			err = replace(folder, name, mode, func(w io.Writer) error {
 				_, err := io.Copy(w, archive)

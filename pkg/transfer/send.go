@@ -41,7 +41,7 @@ else
 	mv -f "$partial" "$target"
 fi`
 
-const receiveFolder = findTarget + `mkdir -p "$target"
+const receiveFolder = findTarget + `[ -d "$target" ] || { mkdir -p "$target" && chmod "$3" "$target"; }
 cd "$target"
 tar -xpf - --no-same-owner --no-overwrite-dir --keep-directory-symlink --touch`
 
@@ -60,7 +60,7 @@ func send(ctx context.Context, node runner.Runner, source, target string) error 
 		return err
 	case info.IsDir():
 		return stream(func(w io.Writer) error { return pack(w, source) }, func(r io.Reader) error {
-			return node.Run(ctx, runner.Command{Args: runner.Script(receiveFolder, target, nameInTarget(filepath.Base(source))), Stdin: r})
+			return node.Run(ctx, runner.Command{Args: runner.Script(receiveFolder, target, nameInTarget(filepath.Base(source)), octalMode(info)), Stdin: r})
 		})
 	case !info.Mode().IsRegular():
 		return errors.New("it is neither a file nor a folder")
@@ -70,9 +70,11 @@ func send(ctx context.Context, node runner.Runner, source, target string) error 
 		return err
 	}
 	defer file.Close()
-	mode, size := fmt.Sprintf("%o", info.Mode().Perm()), strconv.FormatInt(info.Size(), 10)
+	mode, size := octalMode(info), strconv.FormatInt(info.Size(), 10)
 	return node.Run(ctx, runner.Command{Args: runner.Script(receiveFile, target, filepath.Base(source), mode, size), Stdin: file})
 }
+
+func octalMode(info os.FileInfo) string { return fmt.Sprintf("%o", info.Mode().Perm()) }
 
 // nameInTarget has a folder with no name of its own give its content, as "folder/." does.
 func nameInTarget(base string) string {

@@ -62,6 +62,25 @@ func TestWhereACopyLands(t *testing.T) {
 	}
 }
 
+func TestModesAreKept(t *testing.T) {
+	for name, copyTo := range copiers(t, runner.Local{}) {
+		source, target := filepath.Join(t.TempDir(), "data"), filepath.Join(t.TempDir(), "copy")
+		modes := map[string]os.FileMode{"": 0o777, "keys": 0o700, "shared": 0o666}
+		check(t, os.MkdirAll(filepath.Join(source, "keys"), 0o700), os.WriteFile(filepath.Join(source, "shared"), nil, 0o600))
+		for path, mode := range modes {
+			check(t, os.Chmod(filepath.Join(source, path), mode))
+		}
+		check(t, copyTo(source, target))
+		for path, mode := range modes {
+			info, err := os.Stat(filepath.Join(target, path))
+			check(t, err)
+			if info.Mode().Perm() != mode {
+				t.Errorf("%s: %q has mode %o, want %o", name, path, info.Mode().Perm(), mode)
+			}
+		}
+	}
+}
+
 func TestAFileThatIsCutShortReplacesNothing(t *testing.T) {
 	breaking := runner.Func(func(ctx context.Context, cmd runner.Command) error {
 		if cmd.Args[0] == "cat" {

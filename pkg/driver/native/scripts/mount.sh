@@ -20,6 +20,15 @@ syscall($move_mount, $tree, $none, $AT_FDCWD, $target, $FROM_DESCRIPTOR_TO_LINK)
 '
 nsenter --target "$pid" --mount --pid sh -euc '
 	source=$1 target=$2 folder=$3 read_only=$4 program=$5
+	# A mount point inside an earlier mount would be made among the files of the user.
+	made=/run/localkube/live-mounts above=$(realpath -m "$target")
+	while above=${above%/*} && [ -n "$above" ]; do
+		if grep -qsxF "$above" "$made" && mountpoint -q "$above"; then
+			echo "it lies inside the mount at $above; give the two node paths side by side" >&2
+			exit 1
+		fi
+	done
+	realpath -m "$target" >>"$made"
 	if "$folder"; then mkdir -p "$target"; else mkdir -p "${target%/*}/" && { [ -e "$target" ] || : >"$target"; }; fi
 	perl -e "$program" "$source" "$target"
 	# The copy is still a peer of the original, so what the node mounts in it would appear on the host.
