@@ -109,7 +109,8 @@ echo "applying base resources"
 apply_base=(sh -c '/kind/localkube/base.sh && /kind/localkube/offline-dns.sh')
 if [[ ! -e $state/base-config ]]; then
 	"${apply_base[@]}" || { await_api /readyz && "${apply_base[@]}"; }
-elif ! timeout 15 "${apply_base[@]}"; then
+# The limit grows with how slow this boot has been.
+elif ! timeout $((15 + SECONDS)) "${apply_base[@]}"; then
 	echo "letting pods start, as a webhook of the user's may be what is missing"
 	await_api /readyz
 	release kubelet kube-controller-manager kube-scheduler
