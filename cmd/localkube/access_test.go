@@ -15,7 +15,7 @@ func TestPortsNamed(t *testing.T) {
 	check(t, err)
 	for text, want := range map[string][]profile.Port{
 		"53": saved[:2], "53/UDP": saved[1:2], "53:54": saved[:1], "8000-9000": saved[2:],
-		"0.0.0.0:8081": saved[3:], "0.0.0.0::80": saved[2:3], "54": nil, "8080:80": nil,
+		"0.0.0.0:8081": saved[3:], "0.0.0.0::80": saved[2:3], "54": saved[:2], "55": nil, "8080:80": nil,
 	} {
 		if got, err := portsNamed(text, saved); fmt.Sprint(got) != fmt.Sprint(want) || (err == nil) != (want != nil) {
 			t.Errorf("%s names %v, %v; want %v", text, got, err, want)
