@@ -8,7 +8,7 @@ BENCHFLAGS ?=
 
 export CGO_ENABLED = 0
 
-.PHONY: build run test lint vet cross unit integration test-versions test-slow soak bench bench-scale bench-lifecycle test-tools test-image clean
+.PHONY: build run test lint vet cross unit integration test-versions test-all soak bench bench-scale bench-lifecycle test-tools test-image clean
 # Clusters that share two cores time out, so nothing here runs side by side.
 .NOTPARALLEL:
 
@@ -47,9 +47,9 @@ test-versions: test-tools
 		hack/node-image.sh && hack/integration.sh -run '^TestWorkload$$' $(TESTFLAGS) || exit; \
 	done
 
-test-slow: test-image
+test-all: test-image
 	hack/addon-programs.sh
-	hack/integration.sh -tags integration,soak -timeout 2h -run '^TestSlow' $(TESTFLAGS)
+	LOCALKUBE_TEST_THOROUGH=true hack/integration.sh -tags integration,soak -timeout 3h -skip '^TestSoak' $(TESTFLAGS)
 
 soak: test-image
 	hack/integration.sh -tags integration,soak -timeout 4h -run '^TestSoak' $(TESTFLAGS)

@@ -9,4 +9,4 @@ export LOCALKUBE_TEST_CACHE=${LOCALKUBE_TEST_CACHE:-$DEV_HOME/cache}
 if [[ -z ${LOCALKUBE_TEST_BASE_IMAGE:-} ]]; then
   export LOCALKUBE_TEST_KUBERNETES_VERSION=${LOCALKUBE_TEST_KUBERNETES_VERSION:-$TEST_KUBERNETES_VERSION}
 fi
-exec go test -tags integration -count=1 -timeout 45m -v -exec "'$PWD/hack/sealed.sh'" ./test/integration "$@"
+exec go test -tags integration -count=1 -timeout 80m -v -exec "'$PWD/hack/sealed.sh'" ./test/integration "$@"

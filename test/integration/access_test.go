@@ -81,7 +81,7 @@ func expectNoListener(t *testing.T, address string) {
 }
 
 func TestPortsAndFiles(t *testing.T) {
-	forEachDriver(t, func(t *testing.T, driver string) {
+	preferring(t, native, func(t *testing.T, driver string) {
 		c := newCluster(t, driver)
 		// The node paths are those that the node's own boot covers, empties or keeps its state in.
 		mounts := map[string]string{siteFolder: "/data/site", "read-only": "/mnt:ro", "in-var": "/var/www", "in-tmp": "/tmp/work"}

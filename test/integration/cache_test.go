@@ -30,7 +30,7 @@ func (c *cluster) storeFolder(t testing.TB) string {
 }
 
 func TestCache(t *testing.T) {
-	forEachDriver(t, func(t *testing.T, driver string) {
+	preferring(t, docker, func(t *testing.T, driver string) {
 		c := newCluster(t, driver)
 		unpacks := func(started result) bool { return strings.Contains(started.output(), "Unpacking the control plane") }
 		c.run(t, "cache", "prune").ok(t)

@@ -141,6 +141,16 @@ func forEachDriver(t *testing.T, test func(t *testing.T, driver string)) {
 	}
 }
 
+// preferring keeps `make test` short: it runs test on one driver, and on each only when THOROUGH is set.
+func preferring(t *testing.T, driver string, test func(t *testing.T, driver string)) {
+	t.Helper()
+	if setting("THOROUGH") == "true" || !slices.Contains(suite.drivers, driver) {
+		forEachDriver(t, test)
+		return
+	}
+	t.Run(driver, func(t *testing.T) { test(t, driver) })
+}
+
 // anyDriver is for tests in which the driver plays no part.
 func anyDriver() string {
 	if slices.Contains(suite.drivers, native) {

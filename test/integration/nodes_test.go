@@ -142,7 +142,7 @@ func (c *cluster) showWorkersOnFailure(t testing.TB) {
 }
 
 func TestNodes(t *testing.T) {
-	forEachDriver(t, func(t *testing.T, driver string) {
+	preferring(t, docker, func(t *testing.T, driver string) {
 		c := newCluster(t, driver)
 		c.showWorkersOnFailure(t)
 		before := c.inventory(t)

@@ -153,7 +153,7 @@ func TestHostReboot(t *testing.T) {
 	if suite.dockerd == nil {
 		t.Fatal("this test kills dockerd, so it needs the tests' own: unset LOCALKUBE_TEST_DOCKER_HOST")
 	}
-	forEachDriver(t, func(t *testing.T, driver string) {
+	preferring(t, native, func(t *testing.T, driver string) {
 		internet := newOutside(t)
 		c := newCluster(t, driver)
 		before := c.inventory(t)

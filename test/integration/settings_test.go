@@ -20,7 +20,7 @@ const longestName = 59
 // TestSettings gives one cluster every setting at once, looks for the effect
 // of each, and then changes them.
 func TestSettings(t *testing.T) {
-	forEachDriver(t, func(t *testing.T, driver string) {
+	preferring(t, docker, func(t *testing.T, driver string) {
 		internet := newOutside(t)
 		c := newCluster(t, driver).sibling(t, strings.Repeat("n", longestName), driver)
 		c.start(t, "--offline", "--cpus=2", "--memory=3g", "--subnet=172.29.7.0/24",
