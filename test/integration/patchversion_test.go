@@ -31,8 +31,8 @@ import (
 
 // forgetImages leaves containerd as in the image of another patch: no control plane of this one, and another etcd.
 const forgetImages = `#!/bin/sh -e
-test ! -e /var/lib/forgotten || exit 0
-touch /var/lib/forgotten
+test ! -e /var/lib/containerd/forgotten || exit 0
+touch /var/lib/containerd/forgotten
 etcd=$(ctr -n k8s.io images list --quiet | grep /etcd:)
 ctr -n k8s.io images tag "$etcd" registry.k8s.io/etcd:earlier
 ctr -n k8s.io images remove --sync "$etcd" $(ctr -n k8s.io images list --quiet | grep /kube-)
