@@ -55,6 +55,17 @@ func TestUsersFlagsReplaceOursAndStayText(t *testing.T) {
 	}
 }
 
+// A probe with a period and no handler makes kubelet refuse the pod.
+func TestOnlyProbesThatEveryReleaseHasArePatched(t *testing.T) {
+	p := profileWith()
+	for _, file := range patches(p.KubernetesConfig, p.ControlPlane()) {
+		mayLack := strings.Contains(file.Path, "scheduler") || strings.Contains(file.Path, "controller-manager")
+		if mayLack && strings.Contains(string(file.Data), "readinessProbe") {
+			t.Errorf("%s patches a readiness probe", file.Path)
+		}
+	}
+}
+
 func TestEtcdTimingsGiveWayTogether(t *testing.T) {
 	p := profileWith(profile.ExtraOption{Component: profile.Etcd, Key: "heartbeat-interval", Value: "100"})
 	if got, want := etcdConfig(p).Local.ExtraArgs, []argument{{"heartbeat-interval", "100"}}; !slices.Equal(got, want) {

@@ -67,12 +67,13 @@ func patches(k profile.KubernetesConfig, node profile.Node) []runner.File {
 		return runner.File{Path: patchDir + "/" + target + "+strategic.yaml", Mode: 0o644, Data: fmt.Appendf(nil, format, args...)}
 	}
 	files := []runner.File{patch("corednsdeployment", promptCoreDNS, node.Name, node.Port)}
-	for _, part := range []string{"etcd", "kube-scheduler"} {
-		files = append(files, patch(part, promptStartup+calmReadiness, part))
+	// The controller manager has no readiness probe to patch, nor has the scheduler in Kubernetes 1.31.
+	for _, part := range []string{"kube-controller-manager", "kube-scheduler"} {
+		files = append(files, patch(part, promptStartup, part))
 	}
 	apiServer := patch("kube-apiserver", promptStartup+calmReadiness, "kube-apiserver")
 	if slices.ContainsFunc(k.ExtraOptions, refusesAnonymous) {
 		apiServer = patch("kube-apiserver", probesOfPort, node.Port)
 	}
-	return append(files, apiServer, patch("kube-controller-manager", promptStartup, "kube-controller-manager"))
+	return append(files, apiServer, patch("etcd", promptStartup+calmReadiness, "etcd"))
 }
