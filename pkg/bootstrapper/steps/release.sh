@@ -6,6 +6,12 @@ if [ -e "$state/node-pending" ]; then
 	/kind/localkube/turn.sh kubelet
 	kubeadm init phase mark-control-plane --config /kind/kubeadm.conf >/dev/null
 	kubeadm init phase upload-config kubelet --config /kind/kubeadm.conf >/dev/null
+	# This release's kubelet shows a static pod that predates the Node only at its next sync, up to 90 s later.
+	if grep -q '^v1\.31\.' /kind/version; then
+		# Not while it is starting a container.
+		for _ in $(seq 100); do pgrep -x runc >/dev/null || break; sleep 0.05; done
+		systemctl restart kubelet
+	fi
 	rm "$state/node-pending"
 fi
 
