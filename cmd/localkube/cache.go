@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/localkube/localkube/pkg/cluster"
-	"github.com/localkube/localkube/pkg/failure"
 )
 
 func newCacheCommand(a *app) *cobra.Command {
@@ -33,11 +32,8 @@ for later clusters. Node images themselves are under ` + "`localkube node-image`
 
 func newCacheListCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List what is kept", Example: "  localkube cache list -o json", Args: noArgs}
-	output := cmd.Flags().StringP("output", "o", "table", "table or json")
+	output := addChoiceFlag(cmd, "output", "o", "form of the list", "table", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *output != "table" && *output != "json" {
-			return failure.Usage.Errorf("--output is %q", *output).WithAdvice("Give table or json.")
-		}
 		root, err := a.nativeRoot()
 		if err != nil {
 			return err
@@ -46,7 +42,7 @@ func newCacheListCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if *output == "json" {
+		if output.chosen == "json" {
 			return json.NewEncoder(a.stdout).Encode(append([]cluster.Cache{}, caches...))
 		}
 		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)

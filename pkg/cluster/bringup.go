@@ -41,11 +41,6 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 		return err
 	}
 
-	verifying := func() {
-		if checks := s.bucket.checks; len(checks) > 0 {
-			s.report.Step(progress.Verify, "Verifying %s", strings.Join(checks, ", "))
-		}
-	}
 	wait := kverify.WaitOptions{Checks: s.bucket.checks, Progress: s.report}
 	wait.Extensions = map[string]kverify.Extension{kverify.CheckAddons: s.addonsExtension(running), kverify.CheckManifests: s.manifestsExtension(running)}
 	wait.BringUp = func(ctx context.Context) error {
@@ -60,7 +55,9 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 				return err
 			}
 		}
-		verifying()
+		if checks := s.bucket.checks; len(checks) > 0 {
+			s.report.Step(progress.Verify, "Verifying %s", strings.Join(checks, ", "))
+		}
 		return nil
 	}
 	if err := kverify.Wait(ctx, s.verifiable(running), wait); err != nil {
