@@ -101,7 +101,7 @@ func clusterConfig(p *profile.Profile) clusterConfiguration {
 		Etcd:                etcdConfig(p),
 		APIServer: component{
 			CertSANs: apiServerNames(p),
-			// Half of an idle cluster's memory is this heap, which by default grows to twice what is live.
+			// This is an idle cluster's largest heap, and by default it grows to twice what is live.
 			ExtraEnvs: []argument{{"GOGC", "70"}},
 			// Without this, open watches hold up a stop for a minute.
 			ExtraArgs: withGates(profile.APIServer, argument{"shutdown-watch-termination-grace-period", "1s"}),
