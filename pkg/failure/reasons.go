@@ -41,6 +41,22 @@ var (
 	NativeNotFound   = Reason{"PROVIDER_NATIVE_NOT_FOUND", 65}
 	NativePermission = Reason{"PROVIDER_NATIVE_PERMISSION", 67}
 
+	PodmanNotRunning = Reason{"PROVIDER_PODMAN_NOT_RUNNING", 63}
+	PodmanNotFound   = Reason{"PROVIDER_PODMAN_NOT_FOUND", 65}
+	PodmanUnhealthy  = Reason{"PROVIDER_PODMAN_ERROR", 69}
+
+	QEMUNotRunning = Reason{"PROVIDER_QEMU2_NOT_RUNNING", 63}
+	QEMUNotFound   = Reason{"PROVIDER_QEMU2_NOT_FOUND", 65}
+	QEMUFailed     = Reason{"PROVIDER_QEMU2_ERROR", 69}
+
+	PluginNotFound = Reason{"PROVIDER_MACHINE_NOT_FOUND", 65}
+	PluginFailed   = Reason{"PROVIDER_MACHINE_ERROR", 69}
+
+	SSHUnreachable = Reason{"IF_SSH_NO_RESPONSE", 70}
+	SSHAuth        = Reason{"IF_SSH_AUTH", 70}
+	SSHHostKey     = Reason{"IF_SSH_HOST_KEY", 70}
+	HostUnfit      = Reason{"PROVIDER_HOST_UNFIT", 66}
+
 	SubnetConflict = Reason{"IF_SUBNET_CONFLICT", 71}
 	PortConflict   = Reason{"IF_PORT_CONFLICT", 71}
 

@@ -21,6 +21,7 @@ type Profile struct {
 
 	Driver string
 	Daemon Daemon `json:",omitzero"`
+	Host   Host   `json:",omitzero"`
 	// NativeRoot is the host folder in which the native driver keeps images and nodes.
 	NativeRoot string `json:",omitempty"`
 	// BaseImage is what the user passed as --base-image, and NodeImage what the nodes boot from.
