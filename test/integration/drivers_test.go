@@ -1,0 +1,155 @@
+//go:build integration
+
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// driverRows is the table of TestDrivers, by the value of --driver. Other files add rows in init.
+// A row prepares a host for the cluster, whose environment it may change, and undoes that with t.Cleanup.
+var driverRows = map[string]func(t *testing.T, c *cluster) testHost{
+	docker: thisMachine,
+	native: thisMachine,
+}
+
+// testHost is where a row's nodes run.
+type testHost struct {
+	// flags go to the first start only: the profile has to remember them.
+	flags []string
+	// routed is set where the user's machine has a route to the nodes.
+	routed bool
+	// expectVisible and expectNothingLeft look at the host before and after delete. They may be nil
+	// where this machine's inventory, which is always compared, sees everything.
+	expectVisible, expectNothingLeft func(t *testing.T)
+}
+
+func thisMachine(t *testing.T, c *cluster) testHost {
+	before := c.inventory(t)
+	return testHost{routed: true, expectVisible: func(t *testing.T) { c.expectVisible(t, before) }}
+}
+
+// TestDrivers is what every driver must do. A step needs only "start" and, unless it is "pause", "workload".
+func TestDrivers(t *testing.T) {
+	for _, driver := range slices.Sorted(maps.Keys(driverRows)) {
+		if setting("DRIVERS") == "" || slices.Contains(suite.drivers, driver) {
+			t.Run(driver, func(t *testing.T) { testDriver(t, driver) })
+		}
+	}
+}
+
+func testDriver(t *testing.T, driver string) {
+	const (
+		forwarded = "127.0.0.1:18080"
+		nodePort  = `
+apiVersion: v1
+kind: Service
+metadata: {name: side-door}
+spec: {type: NodePort, selector: {app: shop}, ports: [{port: 80, targetPort: 8080, nodePort: 30080}]}
+`
+	)
+	c := newCluster(t, driver)
+	on := driverRows[driver](t, c)
+	defer c.cleanUp(t) // while the row's host is still there
+	before, exposedBefore := c.inventory(t), exposedSockets(t)
+	var data keepsake
+
+	expectReached := func(t *testing.T) {
+		t.Helper()
+		contains(t, "the kubeconfig's server", c.restConfig(t).Host, "https://127.0.0.1:")
+		addresses := netip.MustParsePrefix("127.0.0.1/32")
+		if on.routed {
+			addresses = c.profile(t).Subnet
+		}
+		for _, service := range []string{"shop", "side-door"} {
+			served, err := url.Parse(c.expectShop(t, service))
+			check(t, err)
+			if address, _ := netip.ParseAddr(served.Hostname()); !addresses.Contains(address) {
+				t.Errorf("%s is at %s, want an address in %s", service, served, addresses)
+			}
+		}
+		equal(t, "the page on the forwarded port", httpGet(t, "http://"+forwarded), "open\n")
+		for _, socket := range exposedSockets(t) {
+			if !slices.Contains(exposedBefore, socket) {
+				t.Errorf("%s is open to the network", socket)
+			}
+		}
+	}
+
+	step(t, "start", func(t *testing.T) {
+		t.Log(c.start(t, append(on.flags, "--ports="+forwarded+":30080")...))
+		c.expectState(t, stateRunning)
+	})
+	step(t, "workload", func(t *testing.T) {
+		data = c.leaveKeepsake(t)
+		c.run(t, "image", "ls").expect(t, 0, busyboxImage)
+		c.runWithInput(t, shopManifest+"---"+loadBalancerManifest("shop", 8088, "")+"---"+nodePort, "apply", "-").ok(t)
+		// The pod is Ready a moment before kube-proxy has written it into its rules.
+		c.runPod(t, c.firstContactScript(t)+"; until timeout 20 wget -qO- http://shop:8088; do sleep 0.2; done").expect(t, 0, "open\n")
+	})
+	step(t, "addresses", expectReached)
+	step(t, "logs", func(t *testing.T) {
+		c.run(t, "logs", "--length=5").expect(t, 0, "kubelet", "kube-apiserver")
+		c.run(t, "ssh", "--", "hostname; exit 3").expect(t, 3, c.name)
+	})
+	step(t, "pause", func(t *testing.T) {
+		ask := func(limit fmt.Stringer) error {
+			return c.tryKubectl(t, "get", "--raw=/version", "--request-timeout="+limit.String()).err()
+		}
+		for scope, want := range map[string]state{"--all-namespaces": statePaused, "--node-wide": stateFrozen} {
+			c.run(t, "pause", scope).ok(t)
+			c.expectState(t, want)
+			if ask(patience/200) == nil {
+				t.Errorf("the API server answers after pause %s", scope)
+			}
+			c.run(t, "unpause", "--all-namespaces").ok(t)
+			c.expectState(t, stateRunning)
+			check(t, ask(patience))
+		}
+	})
+	step(t, "restart", func(t *testing.T) {
+		c.run(t, "stop").ok(t)
+		c.expectState(t, stateStopped)
+		expectNoListener(t, forwarded)
+		t.Log(c.start(t))
+		data.expectWhole(t, c)
+		expectReached(t)
+	})
+	step(t, "snapshot", func(t *testing.T) {
+		c.run(t, "snapshot", "save", "kept").ok(t)
+		c.kubectl(t, "delete", "configmap", data.object.Name)
+		c.ssh(t, "rm /var/keepsake/token")
+		t.Log(c.run(t, "snapshot", "restore", "kept").expect(t, 0))
+		data.expectWhole(t, c)
+	})
+	step(t, "delete", func(t *testing.T) {
+		if on.expectVisible != nil {
+			on.expectVisible(t)
+		}
+		c.run(t, "delete").ok(t)
+		expectNoListener(t, forwarded)
+		c.expectNothingLeft(t, before)
+		if on.expectNothingLeft != nil {
+			on.expectNothingLeft(t)
+		}
+	})
+}
+
+// exposedSockets lists where this machine listens, apart from loopback.
+func exposedSockets(t testing.TB) []string {
+	t.Helper()
+	var exposed []string
+	for line := range strings.Lines(host(t, "ss", "--no-header", "--listening", "--numeric", "--tcp", "--udp")) {
+		fields := strings.Fields(line)
+		if protocol, local := fields[0], fields[4]; !strings.HasPrefix(local, "127.") && !strings.HasPrefix(local, "[::1]") {
+			exposed = append(exposed, protocol+" "+local)
+		}
+	}
+	return exposed
+}
