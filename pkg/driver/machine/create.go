@@ -109,8 +109,10 @@ func (h *host) Create() error {
 		return err
 	}
 	if err := h.createAndSave(); err != nil {
-		return failure.From(err).WithAdvice("Machine %s may exist, and cost money. `localkube delete -p %s` removes it; another start removes it and makes it anew.",
+		// Not as advice, which Ctrl-C does not show.
+		h.Progress.Warn("Machine %s may exist, and cost money. `localkube delete -p %s` removes it; another start removes it and makes it anew.",
 			h.machineName(), h.Profile.Name)
+		return err
 	}
 	return nil
 }

@@ -1,0 +1,24 @@
+//go:build unix
+
+package machine
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/docker/machine/libmachine/drivers/plugin"
+)
+
+func TestMain(m *testing.M) {
+	switch {
+	case filepath.Base(os.Args[0]) != programPrefix+"fake":
+		m.Run()
+	case fault("old"), fault("future"), fault("create awaits a heartbeat"):
+		if err := serveUnusually(); err != nil {
+			panic(err)
+		}
+	default:
+		plugin.RegisterDriver(&fakeDriver{})
+	}
+}
