@@ -77,7 +77,7 @@ func TestKubeProxyOptionsAreFields(t *testing.T) {
 	config := string(must(kubeProxyConfig(profileWith(
 		profile.ExtraOption{Component: profile.KubeProxy, Key: "metrics-bind-address", Value: "0.0.0.0:10249"},
 		profile.ExtraOption{Component: profile.KubeProxy, Key: "iptables.masqueradeAll", Value: "true"},
-	).KubernetesConfig)))
+	))))
 	for _, want := range []string{`"metricsBindAddress":"0.0.0.0:10249"`, `"masqueradeAll":true`, `"minSyncPeriod":"50ms"`, `"maxPerCore":0`} {
 		if !strings.Contains(config, want) {
 			t.Errorf("want %s in %s", want, config)
@@ -141,5 +141,22 @@ func TestExpiredAuthorityIsRenewedWithItsKey(t *testing.T) {
 	}
 	if other := must(clusterCA.load(authorityFiles(time.Now()))); other.Accepts(admin) || other.SameAs(expired.PEM) {
 		t.Errorf("another cluster's authority passes for this one")
+	}
+}
+
+func TestOnlyRootlessNodesLeaveTheKernelAlone(t *testing.T) {
+	for _, rootless := range []bool{false, true} {
+		p := profileWith()
+		p.Rootless = rootless
+		files := must(kubeadmFiles(p, p.ControlPlane()))
+		config := string(files[len(files)-1].Data)
+		for _, setting := range []string{"KubeletInUserNamespace: true", "tcpEstablishedTimeout: 0s", "tcpCloseWaitTimeout: 0s"} {
+			if strings.Contains(config, setting) != rootless {
+				t.Errorf("rootless is %t, and %q is wrongly there or missing:\n%s", rootless, setting, config)
+			}
+		}
+		if len(p.KubernetesConfig.FeatureGates) != 2 {
+			t.Errorf("the user's gates became %v", p.KubernetesConfig.FeatureGates)
+		}
 	}
 }

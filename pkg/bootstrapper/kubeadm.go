@@ -37,18 +37,18 @@ func Validate(p *profile.Profile) error {
 	if _, err := externalEtcdFiles(p.KubernetesConfig.Etcd); err != nil {
 		return err
 	}
-	_, err := kubeProxyConfig(p.KubernetesConfig)
+	_, err := kubeProxyConfig(p)
 	return err
 }
 
 // kubeadmFiles returns kubeadm's configuration and the patches that it names.
 func kubeadmFiles(p *profile.Profile, node profile.Node) ([]runner.File, error) {
-	proxy, err := kubeProxyConfig(p.KubernetesConfig)
+	proxy, err := kubeProxyConfig(p)
 	if err != nil {
 		return nil, err
 	}
 	var documents [][]byte
-	for _, document := range []any{initConfig(p, node), clusterConfig(p), kubeletConfig(p.KubernetesConfig), json.RawMessage(proxy)} {
+	for _, document := range []any{initConfig(p, node), clusterConfig(p), kubeletConfig(p), json.RawMessage(proxy)} {
 		encoded, err := yaml.Marshal(document)
 		if err != nil {
 			return nil, fmt.Errorf("writing kubeadm's configuration: %w", err)
@@ -125,7 +125,13 @@ func apiServerNames(p *profile.Profile) []string {
 	return slices.Compact(names)
 }
 
-func kubeletConfig(k profile.KubernetesConfig) kubeletConfiguration {
+func kubeletConfig(p *profile.Profile) kubeletConfiguration {
+	gates := map[string]bool{}
+	if p.Rootless {
+		// kubelet then carries on without the kernel's log and the limits that it may not set.
+		gates["KubeletInUserNamespace"] = true
+	}
+	maps.Copy(gates, p.KubernetesConfig.FeatureGates)
 	return kubeletConfiguration{
 		typeMeta:     typeMeta{"kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"},
 		CgroupDriver: "systemd",
@@ -140,7 +146,7 @@ func kubeletConfig(k profile.KubernetesConfig) kubeletConfiguration {
 		NodeLeaseDurationSeconds: 8,
 		ResolvConf:               "/etc/resolv.conf",
 		SerializeImagePulls:      false,
-		FeatureGates:             k.FeatureGates,
+		FeatureGates:             gates,
 	}
 }
 

@@ -110,7 +110,9 @@ type kubeProxyConfiguration struct {
 }
 
 type conntrack struct {
-	MaxPerCore int `json:"maxPerCore"`
+	MaxPerCore            int    `json:"maxPerCore"`
+	TCPEstablishedTimeout string `json:"tcpEstablishedTimeout,omitempty"`
+	TCPCloseWaitTimeout   string `json:"tcpCloseWaitTimeout,omitempty"`
 }
 
 type proxySync struct {

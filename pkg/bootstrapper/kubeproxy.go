@@ -12,11 +12,16 @@ import (
 
 // kubeProxyConfig returns kube-proxy's configuration as JSON. kube-proxy ignores flags once it has
 // a configuration file, so its --extra-config keys are paths in that file, such as ipvs.strictARP.
-func kubeProxyConfig(k profile.KubernetesConfig) ([]byte, error) {
+func kubeProxyConfig(p *profile.Profile) ([]byte, error) {
+	k := p.KubernetesConfig
+	// The size of the connection table is the host's setting. Zero leaves a setting alone.
+	tracking := conntrack{MaxPerCore: 0}
+	if p.Rootless {
+		tracking.TCPEstablishedTimeout, tracking.TCPCloseWaitTimeout = "0s", "0s"
+	}
 	config, err := json.Marshal(kubeProxyConfiguration{
-		typeMeta: typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"},
-		// The size of the connection table is the host's setting.
-		Conntrack: conntrack{MaxPerCore: 0},
+		typeMeta:  typeMeta{"kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration"},
+		Conntrack: tracking,
 		// By default a new endpoint may wait a second for its rule.
 		IPTables:     proxySync{MinSyncPeriod: "50ms"},
 		FeatureGates: k.FeatureGates,

@@ -71,7 +71,7 @@ func (w *Worker) membership(ca *Authority) (string, error) {
 		Join    joinConfiguration
 		Kubelet kubeletConfiguration
 		CA      []byte
-	}{joinConfig(w.profile, w.self), kubeletConfig(w.profile.KubernetesConfig), ca.PEM})
+	}{joinConfig(w.profile, w.self), kubeletConfig(w.profile), ca.PEM})
 }
 
 // Inspect compares a running worker with the profile. Its Condition has no CA.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os/exec"
 	"slices"
 	"time"
 
@@ -49,7 +50,15 @@ func Examine(ctx context.Context, getenv func(string) string, home profile.Home)
 	for _, candidate := range []struct {
 		name string
 		driver.Driver
-	}{{docker.Name, docker.New(local)}, {native.Name, native.New(native.LocalRoot(withoutPrompt(local)), nativeRoot)}} {
+	}{
+		{docker.Name, docker.New(local)},
+		{docker.PodmanName, docker.NewPodman(local)},
+		{native.Name, native.New(native.LocalRoot(withoutPrompt(local)), nativeRoot)},
+	} {
+		// Few have both engines, so the want of the second is no finding.
+		if _, err := exec.LookPath(candidate.name); err != nil && candidate.name == docker.PodmanName {
+			continue
+		}
 		finding, inspected := checkDriver(ctx, candidate.name, candidate.Driver)
 		findings = append(findings, finding)
 		if finding.Level == OK && chosen == nil {
@@ -88,7 +97,7 @@ func checkDriver(ctx context.Context, name string, d driver.Driver) (Finding, dr
 	case errors.Is(err, context.DeadlineExceeded):
 		return Finding{subject, Warning, fmt.Sprintf("no answer in %s", driverPatience), "Restart it."}, host
 	case err != nil:
-		return Finding{subject, Warning, err.Error(), cmp.Or(failure.From(err).Advice, "Mend the error, or use the other driver.")}, host
+		return Finding{subject, Warning, err.Error(), cmp.Or(failure.From(err).Advice, "Mend the error, or use another driver.")}, host
 	}
 	return Finding{Subject: subject, Detail: host.Description}, host
 }
@@ -97,7 +106,7 @@ func checkMemory(host driver.Host) Finding {
 	const least, comfortable = 1800, 3000
 	finding := Finding{Subject: "memory", Detail: fmt.Sprintf("%d MiB", host.MemoryMiB)}
 	if host.MemoryMiB < comfortable {
-		finding.Level, finding.Fix = Warning, "Give the host, or Docker Desktop's VM, at least 3 GiB."
+		finding.Level, finding.Fix = Warning, "Give the host, or the VM of Docker Desktop or Podman, at least 3 GiB."
 	}
 	if host.MemoryMiB < least {
 		finding.Level = Problem

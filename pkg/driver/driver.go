@@ -63,6 +63,8 @@ type Host struct {
 	CPUs        int
 	MemoryMiB   int
 	CgroupV2    bool
+	// Rootless is set where nodes run in a user namespace.
+	Rootless bool
 	// DataDir is where node data is kept, if that is on this machine.
 	DataDir string
 	// ListenAddress is where the host publishes the API server, and APIHost how this machine reaches that.

@@ -22,6 +22,8 @@ type Profile struct {
 	Driver string
 	Daemon Daemon `json:",omitzero"`
 	Host   Host   `json:",omitzero"`
+	// Rootless is set where the nodes run in a user namespace.
+	Rootless bool `json:",omitempty"`
 	// NativeRoot is the host folder in which the native driver keeps images and nodes.
 	NativeRoot string `json:",omitempty"`
 	// BaseImage is what the user passed as --base-image, and NodeImage what the nodes boot from.

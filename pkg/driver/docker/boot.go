@@ -19,28 +19,21 @@ import (
 var (
 	terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?!]*[a-zA-Z]|\r`)
 	bootFinished  = regexp.MustCompile(`Reached target .*Multi-User`)
-
-	fullPrivileges = []string{"--privileged"}
-	// reducedPrivileges come closest to --privileged where that is refused for want of CAP_SYS_RESOURCE.
-	reducedPrivileges = []string{
-		"--cap-add=ALL", "--cap-drop=SYS_RESOURCE", "--security-opt=systempaths=unconfined",
-		"--device-cgroup-rule=a *:* rwm", "--device=/dev/kmsg",
-	}
 )
 
 func (m *machine) Boot(ctx context.Context, spec driver.BootSpec) error {
-	privileges := fullPrivileges
+	privileges := []string{"--privileged"}
 	if spec.Host.DataDir != "" && lacksSysResource() {
-		privileges = reducedPrivileges
+		privileges = m.reducedPrivileges
 	}
 	err := settle(ctx, func() error { return m.start(ctx, spec, privileges, false) })
 	if said(err, "unable to apply caps") {
-		err = settle(ctx, func() error { return m.start(ctx, spec, reducedPrivileges, true) })
+		err = settle(ctx, func() error { return m.start(ctx, spec, m.reducedPrivileges, true) })
 	}
 	if said(err, "port is already allocated", "bind: address already in use", "failed to bind host port", "ports are not available") {
 		return fmt.Errorf("%w: %w", driver.ErrPortTaken, err)
 	}
-	if said(err, "pool overlaps") {
+	if said(err, "pool overlaps", "is already used on the host") {
 		return fmt.Errorf("%w: %w", driver.ErrSubnetTaken, err)
 	}
 	if err != nil {
@@ -76,7 +69,7 @@ func (m *machine) start(ctx context.Context, spec driver.BootSpec, privileges []
 		if !replace {
 			spec.Progress.Info("Replacing the node's container; /var, /data, /mnt and /srv are kept")
 		}
-		if _, err := m.docker(ctx, "container", "rm", "--force", container.ID); err != nil {
+		if _, err := m.call(ctx, append(m.removal(containers), container.ID)...); err != nil {
 			return err
 		}
 	}
@@ -84,11 +77,13 @@ func (m *machine) start(ctx context.Context, spec driver.BootSpec, privileges []
 		return err
 	}
 	// Made apart from the container, so that a delete which races with this create finds it in use.
-	if _, err := m.docker(ctx, "volume", "create", "--label="+idLabel+"="+m.profile.ID, m.node.Machine); err != nil {
-		return err
+	for name, label := range map[string]string{m.node.Machine: idLabel + "=" + m.profile.ID, storeName(spec.Image): storeLabel + "=1"} {
+		if _, err := m.call(ctx, "volume", "create", "--label="+label, name); err != nil && !said(err, "already exists") {
+			return err
+		}
 	}
 	create := slices.Concat([]string{"create", "--label=" + specLabel + "=" + digest}, privileges, settings)
-	if _, err := m.docker(ctx, create...); err != nil {
+	if _, err := m.call(ctx, create...); err != nil {
 		return err
 	}
 	return m.copyAndStart(ctx, spec.Files)
@@ -103,16 +98,18 @@ func (m *machine) settings(spec driver.BootSpec) []string {
 		"--cgroupns=private", "--userns=host",
 		"--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined",
 		"--tmpfs=/tmp:exec", "--tmpfs=/run:exec",
-		"--mount=type=volume,source=" + node.Machine + ",target=/var,volume-label=" + owner,
-		storeFlag(spec.Image),
-		"--network=" + p.Name, "--ip=" + node.IP.String(),
-		"--entrypoint=" + spec.Init,
+	}
+	args = slices.Concat(args, m.nodeFlags, m.volumeFlags(node.Machine, owner, storeName(spec.Image)))
+	args = append(args, "--network="+p.Name, "--ip="+node.IP.String(), "--entrypoint="+spec.Init)
+	if spec.Host.Rootless {
+		// Where a user namespace may not mount overlays, the node falls back on fuse-overlayfs.
+		args = append(args, "--device=/dev/fuse")
 	}
 	if node.ControlPlane {
 		args = append(args, fmt.Sprintf("--publish=%s:%d:%d/tcp", p.ListenAddress, p.HostPort, node.Port))
 	}
-	// Docker would make the folder on a host that has none.
-	if _, err := os.Stat("/lib/modules"); err == nil || spec.Host.DataDir == "" {
+	// On a host that has none, Docker would make the folder and Podman would fail. A rootless node can load no module.
+	if _, err := os.Stat("/lib/modules"); err == nil || spec.Host.DataDir == "" && !spec.Host.Rootless {
 		args = append(args, "--volume=/lib/modules:/lib/modules:ro")
 	}
 	args = append(args, mountFlags(p.Mounts)...)
@@ -130,10 +127,10 @@ func (m *machine) copyAndStart(ctx context.Context, files []runner.File) error {
 	if err != nil {
 		return err
 	}
-	if err := m.local.Run(ctx, runner.Command{Args: []string{Name, "cp", "-", m.node.Machine + ":/"}, Stdin: archive}); err != nil {
+	if err := m.local.Run(ctx, runner.Command{Args: []string{m.program, "cp", "-", m.node.Machine + ":/"}, Stdin: archive}); err != nil {
 		return err
 	}
-	_, err = m.docker(ctx, "start", m.node.Machine)
+	_, err = m.call(ctx, "start", m.node.Machine)
 	return err
 }
 
@@ -143,7 +140,7 @@ func (m *machine) booting(ctx context.Context, container object) bool {
 	if started, err := time.Parse(time.RFC3339Nano, container.State.StartedAt); err != nil || time.Since(started) > longestBoot {
 		return false
 	}
-	console, err := m.docker(ctx, "logs", "--since="+container.State.StartedAt, container.ID)
+	console, err := m.call(ctx, "logs", "--since="+container.State.StartedAt, container.ID)
 	return err == nil && !bootFinished.MatchString(console)
 }
 
@@ -159,7 +156,7 @@ func (m *machine) Attach(ctx context.Context) error {
 	console, feed := io.Pipe()
 	defer console.Close()
 	go func() {
-		args := []string{Name, "logs", "--follow", "--since=" + container.State.StartedAt, m.node.Machine}
+		args := []string{m.program, "logs", "--follow", "--since=" + container.State.StartedAt, m.node.Machine}
 		feed.CloseWithError(m.local.Run(following, runner.Command{Args: args, Stdout: feed}))
 	}()
 	lines := bufio.NewScanner(console)

@@ -53,7 +53,7 @@ func (d *Driver) ownGateway(ctx context.Context) (netip.Addr, bool) {
 		return netip.Addr{}, false
 	}
 	// An error means that this container belongs to another daemon.
-	gateways, _ := d.docker(ctx, "container", "inspect", "--format", "{{range .NetworkSettings.Networks}}{{.Gateway}} {{end}}", hostname)
+	gateways, _ := d.call(ctx, "container", "inspect", "--format", "{{range .NetworkSettings.Networks}}{{.Gateway}} {{end}}", hostname)
 	for text := range strings.FieldsSeq(gateways) {
 		if gateway, err := netip.ParseAddr(text); err == nil {
 			return gateway, true

@@ -22,7 +22,7 @@ type machine struct {
 }
 
 func (m *machine) Run(ctx context.Context, cmd runner.Command) error {
-	args := []string{Name, "exec"}
+	args := []string{m.program, "exec"}
 	if cmd.Stdin != nil {
 		args = append(args, "--interactive")
 	}
@@ -47,7 +47,7 @@ func (m *machine) State(ctx context.Context) (state.State, error) {
 		return state.Error, err
 	case !found:
 		return state.None, m.checkSameDaemon(ctx)
-	case container.State.Status == "paused", m.frozenBehindDocker(ctx, container):
+	case container.State.Status == "paused", m.frozenBehindEngine(ctx, container):
 		return state.Paused, nil
 	case container.State.Status == "running" && m.booting(ctx, container):
 		return state.Starting, nil
@@ -65,12 +65,12 @@ func (m *machine) checkSameDaemon(ctx context.Context) error {
 	if err != nil || saved.Endpoint == "" || host.Daemon.ID == saved.ID || host.Daemon.Endpoint == saved.Endpoint {
 		return err
 	}
-	return failure.GuestDriverChanged.Errorf("cluster %q is on the Docker daemon at %s, and docker now uses %s", m.profile.Name, saved.Endpoint, host.Daemon.Endpoint).
-		WithAdvice("Switch back with `docker context use` or DOCKER_HOST. If that daemon is gone for good, remove the profile's folder.")
+	return failure.GuestDriverChanged.Errorf("cluster %q is on the %s at %s, and %s now uses %s", m.profile.Name, m.title, saved.Endpoint, m.program, host.Daemon.Endpoint).
+		WithAdvice("%s. If that %s is gone for good, remove the profile's folder.", m.toSwitch, m.title)
 }
 
-// frozenBehindDocker asks the kernel, when the daemon shares it with us: Docker knows only of its own pauses.
-func (m *machine) frozenBehindDocker(ctx context.Context, container object) bool {
+// frozenBehindEngine asks the kernel, when the daemon shares it with us: the engine knows only of its own pauses.
+func (m *machine) frozenBehindEngine(ctx context.Context, container object) bool {
 	cgroups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", container.State.Pid))
 	if err != nil || !bytes.Contains(cgroups, []byte(container.ID)) {
 		return false
@@ -80,7 +80,7 @@ func (m *machine) frozenBehindDocker(ctx context.Context, container object) bool
 }
 
 func (m *machine) Freeze(ctx context.Context) error {
-	_, err := m.docker(ctx, "pause", m.node.Machine)
+	_, err := m.call(ctx, "pause", m.node.Machine)
 	return err
 }
 
@@ -90,11 +90,11 @@ func (m *machine) Thaw(ctx context.Context) error {
 		return err
 	}
 	if container.State.Status == "paused" {
-		if _, err := m.docker(ctx, "unpause", container.ID); err != nil {
+		if _, err := m.call(ctx, "unpause", container.ID); err != nil {
 			return err
 		}
 	}
-	if !m.frozenBehindDocker(ctx, container) {
+	if !m.frozenBehindEngine(ctx, container) {
 		return nil
 	}
 	if err := freezer.ThawTree(ctx, m.local, container.State.Pid, container.ID); err != nil {
@@ -108,17 +108,17 @@ func (m *machine) PowerOff(ctx context.Context) error {
 	if err != nil || !found {
 		return err
 	}
-	if _, err := m.docker(ctx, "kill", container.ID); err != nil && !said(err, "is not running") {
+	if _, err := m.call(ctx, "kill", container.ID); err != nil && !said(err, "is not running", "can only kill running") {
 		return err
 	}
 	// kill can return before the daemon has released the container's address and port.
-	_, err = m.docker(ctx, "wait", container.ID)
+	_, err = m.call(ctx, "wait", container.ID)
 	return err
 }
 
 func (m *machine) Console(ctx context.Context) string {
 	var console bytes.Buffer
-	// What docker prints on failure stands in for the console.
-	_ = m.local.Run(ctx, runner.Command{Args: []string{Name, "logs", "--tail=15", m.node.Machine}, Stdout: &console, Stderr: &console})
+	// What the engine prints on failure stands in for the console.
+	_ = m.local.Run(ctx, runner.Command{Args: []string{m.program, "logs", "--tail=15", m.node.Machine}, Stdout: &console, Stderr: &console})
 	return strings.TrimSpace(terminalCodes.ReplaceAllString(console.String(), ""))
 }

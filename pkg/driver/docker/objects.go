@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -45,8 +46,11 @@ type object struct {
 		Pid       int
 		StartedAt string
 	}
-	IPAM            struct{ Config []struct{ Subnet string } }
-	Options         map[string]string
+	IPAM    struct{ Config []struct{ Subnet string } }
+	Options map[string]string
+	// Podman has these two in place of IPAM and of a bridge named by us.
+	Subnets         []struct{ Subnet string }
+	Bridge          string `json:"network_interface"`
 	NetworkSettings struct {
 		Networks map[string]struct{ NetworkID string }
 	}
@@ -62,7 +66,7 @@ func (o object) owner() string { return o.Labels[idLabel] + o.Config.Labels[idLa
 
 func (o object) subnets() []netip.Prefix {
 	var subnets []netip.Prefix
-	for _, config := range o.IPAM.Config {
+	for _, config := range append(o.IPAM.Config, o.Subnets...) {
 		if subnet, err := netip.ParsePrefix(config.Subnet); err == nil {
 			subnets = append(subnets, subnet)
 		}
@@ -72,13 +76,13 @@ func (o object) subnets() []netip.Prefix {
 
 // inspect returns those of the objects that exist.
 func (d *Driver) inspect(ctx context.Context, of kind, names ...string) ([]object, error) {
-	output, err := d.docker(ctx, append([]string{string(of), "inspect"}, names...)...)
+	output, err := d.call(ctx, append([]string{string(of), "inspect"}, names...)...)
 	if err != nil && !said(err, "no such "+string(of), "no such object", " not found") {
 		return nil, err
 	}
 	var found []object
 	if err := json.Unmarshal([]byte(output), &found); err != nil {
-		return nil, fmt.Errorf("reading `docker %s inspect`: %w", of, err)
+		return nil, fmt.Errorf("reading `%s %s inspect`: %w", d.program, of, err)
 	}
 	return found, nil
 }
@@ -105,15 +109,11 @@ func (d *Driver) Survey(ctx context.Context, p *profile.Profile) ([]netip.Prefix
 		}
 		for _, existing := range found {
 			if name := strings.TrimPrefix(existing.Name, "/"); slices.Contains(names, name) && existing.owner() != p.ID {
-				return nil, nameTaken(of, name)
+				return nil, d.nameTaken(of, name)
 			}
 		}
 	}
-	taken, err := driver.LocalRanges(ctx, driver.BridgeName(p.ID))
-	if err != nil {
-		return nil, err
-	}
-	ids, err := d.docker(ctx, "network", "ls", "--quiet")
+	ids, err := d.call(ctx, "network", "ls", "--quiet")
 	if err != nil {
 		return nil, err
 	}
@@ -121,21 +121,25 @@ func (d *Driver) Survey(ctx context.Context, p *profile.Profile) ([]netip.Prefix
 	if err != nil {
 		return nil, err
 	}
+	var taken []netip.Prefix
+	bridge := driver.BridgeName(p.ID)
 	for _, network := range all {
 		switch {
 		case network.owner() == p.ID && p.ID != "":
+			bridge = cmp.Or(network.Bridge, bridge)
 		case network.Name == p.Name:
-			return nil, nameTaken(networks, p.Name)
+			return nil, d.nameTaken(networks, p.Name)
 		default:
 			taken = append(taken, network.subnets()...)
 		}
 	}
-	return taken, nil
+	routed, err := driver.LocalRanges(ctx, bridge)
+	return append(routed, taken...), err
 }
 
-func nameTaken(of kind, name string) error {
-	return failure.GuestNameTaken.Errorf("Docker already has a %s named %q that is not this profile's", of, name).
-		WithAdvice("Choose another profile name with -p, or remove it with `docker %s rm %s`.", of, name)
+func (e engine) nameTaken(of kind, name string) error {
+	return failure.GuestNameTaken.Errorf("%s already has a %s named %q that is not this profile's", e.title, of, name).
+		WithAdvice("Choose another profile name with -p, or remove it with `%s %s rm %s`.", e.program, of, name)
 }
 
 // ensureNetwork makes the cluster's network. A network with another subnet is replaced.
@@ -146,14 +150,15 @@ func (d *Driver) ensureNetwork(ctx context.Context, p *profile.Profile) error {
 	}
 	create := []string{
 		"network", "create", "--driver=bridge", "--subnet=" + p.Subnet.String(), "--gateway=" + p.Subnet.Addr().Next().String(),
-		"--label=" + idLabel + "=" + p.ID, "--opt=com.docker.network.bridge.name=" + driver.BridgeName(p.ID),
+		"--label=" + idLabel + "=" + p.ID,
 	}
+	create = append(create, d.networkFlags(p.ID)...)
 	for _, network := range found {
 		switch mtu := network.Options[mtuOption]; {
 		case network.owner() == p.ID && slices.Contains(network.subnets(), p.Subnet):
 			return nil
 		case network.owner() == p.ID:
-			if _, err := d.docker(ctx, "network", "rm", network.ID); err != nil {
+			if _, err := d.call(ctx, "network", "rm", network.ID); err != nil {
 				return err
 			}
 		case network.Name == "bridge" && mtu != "":
@@ -161,27 +166,27 @@ func (d *Driver) ensureNetwork(ctx context.Context, p *profile.Profile) error {
 			create = append(create, "--opt="+mtuOption+"="+mtu)
 		}
 	}
-	_, err = d.docker(ctx, append(create, p.Name)...)
+	_, err = d.call(ctx, append(create, p.Name)...)
 	return err
 }
 
 // Containers names those of the cluster with this id.
 func (d *Driver) Containers(ctx context.Context, id string) ([]string, error) {
-	listed, err := d.docker(ctx, "container", "ls", "--all", "--format={{.Names}}", "--filter=label="+idLabel+"="+id)
+	listed, err := d.call(ctx, "container", "ls", "--all", "--format={{.Names}}", "--filter=label="+idLabel+"="+id)
 	return strings.Fields(listed), err
 }
 
 // Delete implements driver.Driver.
 func (d *Driver) Delete(ctx context.Context, id string) error {
 	return settle(ctx, func() error {
-		for _, step := range []struct{ list, remove []string }{
-			{[]string{"container", "ls", "--all"}, []string{"container", "rm", "--force", "--volumes"}},
-			{[]string{"volume", "ls"}, []string{"volume", "rm"}},
-			{[]string{"network", "ls"}, []string{"network", "rm"}},
-		} {
-			listed, err := d.docker(ctx, append(step.list, "--quiet", "--filter=label="+idLabel+"="+id)...)
+		for _, of := range []kind{containers, volumes, networks} {
+			list := []string{string(of), "ls", "--quiet", "--filter=label=" + idLabel + "=" + id}
+			if of == containers {
+				list = append(list, "--all")
+			}
+			listed, err := d.call(ctx, list...)
 			if err == nil && listed != "" {
-				_, err = d.docker(ctx, append(step.remove, strings.Fields(listed)...)...)
+				_, err = d.call(ctx, append(d.removal(of), strings.Fields(listed)...)...)
 			}
 			if err != nil {
 				return err
@@ -191,11 +196,19 @@ func (d *Driver) Delete(ctx context.Context, id string) error {
 	})
 }
 
+// removal is the command that removes the objects named after it. Named volumes outlive their container.
+func (e engine) removal(of kind) []string {
+	if of == containers {
+		return append([]string{"container", "rm", "--force", "--volumes"}, e.atOnce...)
+	}
+	return []string{string(of), "rm"}
+}
+
 // settle repeats a converging step while it collides with a request that the daemon is still working on.
 func settle(ctx context.Context, step func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := step()
-		colliding := said(err, "already in progress", "is already in use by container", "volume is in use",
+		colliding := said(err, "already in progress", "is already in use by", "volume is in use", "is being used",
 			"has active endpoints", "already exists", "marked for removal", "no such container", "no such volume", "no such network")
 		if !colliding || attempt == settleAttempts {
 			return err

@@ -3,7 +3,6 @@ package docker
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -23,9 +22,9 @@ const (
 	storeArgs   = " " + storeMount + " /var/lib/containerd --reflink=auto"
 )
 
-func storeFlag(image nodeimage.Image) string {
+func storeName(image nodeimage.Image) string {
 	digest := sha256.Sum256([]byte(image.Reference + " " + image.ID))
-	return fmt.Sprintf("--mount=type=volume,source=%s%x,target=%s,volume-nocopy,volume-label=%s=1", storePrefix, digest[:6], storeMount, storeLabel)
+	return fmt.Sprintf("%s%x", storePrefix, digest[:6])
 }
 
 // storeFiles has a new node take its copy while it boots.
@@ -56,31 +55,25 @@ func (m *machine) KeepStore(ctx context.Context) error {
 	return runner.Do(ctx, m, runner.Script(driver.StoreFunctions+"store_keep"+storeArgs)...)
 }
 
-// Caches implements driver.Driver.
-func (d *Driver) Caches(ctx context.Context) ([]driver.Cache, error) {
-	usage, err := d.docker(ctx, "system", "df", "--verbose", "--format={{json .Volumes}}")
-	if err != nil {
-		return nil, err
-	}
-	var all []struct{ Name, Labels, Links, Size string }
-	if err := json.Unmarshal([]byte(usage), &all); err != nil {
-		return nil, fmt.Errorf("reading `docker system df`: %w", err)
-	}
-	var caches []driver.Cache
-	for _, volume := range all {
-		if strings.HasPrefix(volume.Name, storePrefix) && strings.Contains(volume.Labels, storeLabel+"=") {
-			size, _ := resource.ParseQuantity(strings.TrimSuffix(volume.Size, "B")) // some volume drivers do not know
-			caches = append(caches, driver.Cache{Holds: driver.HoldsPodImages, Location: volume.Name, Bytes: size.Value(), InUse: volume.Links != "0"})
-		}
-	}
-	return caches, nil
+// stores names the volumes that hold stores. It takes one filter, because Podman 4 lists what passes any of several.
+func (d *Driver) stores(ctx context.Context) ([]string, error) {
+	listed, err := d.call(ctx, "volume", "ls", "--quiet", "--filter=label="+storeLabel)
+	return strings.Fields(listed), err
 }
+
+func storeCache(name, links, size string) driver.Cache {
+	bytes, _ := resource.ParseQuantity(strings.TrimSuffix(size, "B")) // some volume drivers do not know
+	return driver.Cache{Holds: driver.HoldsPodImages, Location: name, Bytes: bytes.Value(), InUse: links != "0"}
+}
+
+// Caches implements driver.Driver.
+func (d *Driver) Caches(ctx context.Context) ([]driver.Cache, error) { return d.storeUsage(ctx, d) }
 
 // Prune implements driver.Driver.
 func (d *Driver) Prune(ctx context.Context) error {
-	unused, err := d.docker(ctx, "volume", "ls", "--quiet", "--filter=dangling=true", "--filter=label="+storeLabel)
-	for name := range strings.FieldsSeq(unused) {
-		if _, err := d.docker(ctx, "volume", "rm", name); err != nil && !said(err, "volume is in use", "no such volume") {
+	names, err := d.stores(ctx)
+	for _, name := range names {
+		if _, err := d.call(ctx, "volume", "rm", name); err != nil && !said(err, "volume is in use", "is being used", "no such volume") {
 			return err
 		}
 	}

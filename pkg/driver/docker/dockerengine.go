@@ -1,0 +1,117 @@
+package docker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/profile"
+	"github.com/localkube/localkube/pkg/runner"
+)
+
+func dockerEngine() engine {
+	return engine{
+		program: Name, title: "Docker",
+		notFound: failure.DockerNotFound, notRunning: failure.DockerNotRunning, unhealthy: failure.DockerUnhealthy,
+		toStart:     "Start Docker, or check DOCKER_HOST and `docker context ls`",
+		toSwitch:    "Switch back with `docker context use` or DOCKER_HOST",
+		toRunAsRoot: "use a rootful daemon (`docker context use default`)",
+		describe:    describeDocker,
+		storeUsage:  dockerStoreUsage,
+		reducedPrivileges: []string{
+			"--cap-add=ALL", "--cap-drop=SYS_RESOURCE", "--security-opt=systempaths=unconfined",
+			"--device-cgroup-rule=a *:* rwm", "--device=/dev/kmsg",
+		},
+		volumeFlags: func(own, owner, store string) []string {
+			return []string{
+				"--mount=type=volume,source=" + own + ",target=/var,volume-label=" + owner,
+				"--mount=type=volume,source=" + store + ",target=" + storeMount + ",volume-nocopy,volume-label=" + storeLabel + "=1",
+			}
+		},
+		networkFlags: func(id string) []string {
+			return []string{"--opt=com.docker.network.bridge.name=" + driver.BridgeName(id)}
+		},
+	}
+}
+
+type dockerInfo struct {
+	ID              string
+	ServerVersion   string
+	OSType          string
+	OperatingSystem string
+	NCPU            int
+	MemTotal        int64
+	DockerRootDir   string
+	SecurityOptions []string
+	ServerErrors    []string
+
+	CgroupVersion, CgroupDriver       string
+	CPUShares, MemoryLimit, PidsLimit bool
+
+	// Only Podman prints this, where it is installed under Docker's name.
+	Host struct{ BuildahVersion string }
+}
+
+func (i dockerInfo) controllers() (names []string) {
+	for name, works := range map[string]bool{"cpu": i.CPUShares, "memory": i.MemoryLimit, "pids": i.PidsLimit} {
+		// With no cgroup driver, these tell only what the kernel could do.
+		if works && i.CgroupDriver != "none" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func describeDocker(ctx context.Context, d *Driver) (facts, error) {
+	output, err := d.call(ctx, "info", "--format", "{{json .}}")
+	if err != nil {
+		return facts{}, err
+	}
+	var info dockerInfo
+	switch err := json.Unmarshal([]byte(output), &info); {
+	case err != nil:
+		return facts{}, fmt.Errorf("reading `docker info`: %w", err)
+	case len(info.ServerErrors) > 0:
+		// With --format, some clients exit 0 although no daemon answered.
+		return facts{}, d.explain(&runner.ExitError{Args: []string{Name, "info"}, Code: 1, Stderr: strings.Join(info.ServerErrors, "; ")})
+	case info.Host.BuildahVersion != "":
+		return facts{}, d.notFound.Errorf("the docker program here is Podman").WithAdvice("Use --driver=podman.")
+	case info.OSType != "linux":
+		return facts{}, d.unhealthy.Errorf("Docker runs %s containers, and nodes are Linux containers", info.OSType).
+			WithAdvice("Switch Docker Desktop to Linux containers.")
+	}
+	endpoint, err := d.call(ctx, "context", "inspect", "--format", "{{.Endpoints.docker.Host}}")
+	if err != nil {
+		return facts{}, err
+	}
+	return facts{
+		version: info.ServerVersion, cpus: info.NCPU, memoryBytes: info.MemTotal,
+		cgroupV2: info.CgroupVersion == "2", controllers: info.controllers(),
+		rootless: slices.Contains(info.SecurityOptions, "name=rootless"),
+		dataDir:  info.DockerRootDir,
+		daemon:   profile.Daemon{ID: info.ID, Endpoint: endpoint},
+		where:    d.locate(ctx, endpoint, info.OperatingSystem == "Docker Desktop"),
+	}, nil
+}
+
+func dockerStoreUsage(ctx context.Context, d *Driver) ([]driver.Cache, error) {
+	usage, err := d.call(ctx, "system", "df", "--verbose", "--format={{json .Volumes}}")
+	if err != nil {
+		return nil, err
+	}
+	var all []struct{ Name, Labels, Links, Size string }
+	if err := json.Unmarshal([]byte(usage), &all); err != nil {
+		return nil, fmt.Errorf("reading `docker system df`: %w", err)
+	}
+	var stores []driver.Cache
+	for _, volume := range all {
+		if strings.HasPrefix(volume.Name, storePrefix) && strings.Contains(volume.Labels, storeLabel+"=") {
+			stores = append(stores, storeCache(volume.Name, volume.Links, volume.Size))
+		}
+	}
+	return stores, nil
+}
