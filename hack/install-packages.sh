@@ -9,7 +9,7 @@ source "$(dirname "$0")/lib.sh"
 native=(iptables:iptables iproute2:ip util-linux:nsenter)
 image=(mmdebstrap:mmdebstrap debian-archive-keyring: gcc:gcc libc6-dev: pkg-config:pkg-config libseccomp-dev:)
 ((EUID == 0)) || image+=(uidmap:newuidmap)
-tests=(docker.io:dockerd busybox-static: sudo:sudo)
+tests=(docker.io:dockerd podman:podman busybox-static: sudo:sudo)
 
 case ${1:-} in
 native) wanted=("${native[@]}") ;;
@@ -34,6 +34,9 @@ for entry in "${wanted[@]}"; do
 done
 ((${#missing[@]})) || exit 0
 
+# Else apt may pick the network stack that Podman 5 has dropped.
+[[ ${missing[*]} != *podman* ]] || missing+=(netavark)
+
 have apt-get || die "install these with your package manager, then try again: ${missing[*]}"
 echo "Installing ${missing[*]}"
 
@@ -56,4 +59,7 @@ as_root "${install[@]}" "${missing[@]}"
 # Nor should it start at the next boot.
 if [[ ${missing[*]} == *docker.io* && -d /run/systemd/system ]]; then
   as_root systemctl disable --quiet docker.service docker.socket
+fi
+if [[ ${missing[*]} == *podman* && -d /run/systemd/system ]]; then
+  as_root systemctl disable --quiet podman.service podman.socket podman-restart.service podman-auto-update.service podman-auto-update.timer
 fi

@@ -23,7 +23,7 @@ type inventory map[string][]string
 var (
 	// Parents such as /docker are shared, and a systemd host makes cgroups of its own.
 	clusterCgroup  = regexp.MustCompile(`[0-9a-f]{8}|kube(let|pods)`)
-	clusterProgram = regexp.MustCompile(`^(containerd-shim|docker-proxy|docker$|runc|localkube|kubectl|nsenter|unshare)`)
+	clusterProgram = regexp.MustCompile(`^(containerd-shim|docker-proxy|docker$|podman$|conmon|runc|localkube|kubectl|nsenter|unshare)`)
 	packetCounters = regexp.MustCompile(`\[\d+:\d+\]`)
 )
 
@@ -32,10 +32,14 @@ func (c *cluster) inventory(t testing.TB) inventory {
 	lines := func(text string) []string { return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' }) }
 	mounts, err := mountPoints()
 	check(t, err)
+	engine := c.docker
+	if c.driver == podman {
+		engine = c.engine
+	}
 	return inventory{
-		"container":        lines(c.docker(t, "container", "ls", "--all", "--format={{.Names}}")),
-		"volume":           slices.DeleteFunc(lines(c.docker(t, "volume", "ls", "--quiet")), isSharedStore),
-		"network":          lines(c.docker(t, "network", "ls", "--format={{.Name}}")),
+		"container":        lines(engine(t, "container", "ls", "--all", "--format={{.Names}}")),
+		"volume":           slices.DeleteFunc(lines(engine(t, "volume", "ls", "--quiet")), isSharedStore),
+		"network":          lines(engine(t, "network", "ls", "--format={{.Name}}")),
 		"bridge":           globs(t, "/sys/class/net/*/bridge"),
 		"network device":   globs(t, "/sys/class/net/*"),
 		"firewall rule":    firewallRules(t),
@@ -137,7 +141,7 @@ func (i inventory) without(other inventory) inventory {
 func (c *cluster) expectVisible(t testing.TB, before inventory) {
 	t.Helper()
 	kinds := []string{"bridge", "network device", "firewall rule", "cgroup", "process", "kubeconfig entry", "file"}
-	if c.driver == docker {
+	if c.inEngine() {
 		kinds = append(kinds, "container", "volume", "network", "mount")
 	}
 	added := c.inventory(t).without(before)

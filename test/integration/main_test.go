@@ -36,6 +36,7 @@ var suite struct {
 	// dockerd is nil when the tests were given a daemon.
 	dockerd    *dockerd
 	dockerHost string
+	hasPodman  bool
 }
 
 func TestMain(m *testing.M) {
@@ -74,6 +75,7 @@ func setUp(ctx context.Context) (err error) {
 		os.Chmod(suite.dir, 0o755),
 		os.MkdirAll(suite.cache, 0o755),
 		installBinary(),
+		isolatePodman(),
 		writeBusyboxArchive(suite.busybox),
 	); err != nil {
 		return err
@@ -127,7 +129,7 @@ func tearDown() error {
 	if suite.dockerd != nil {
 		suite.dockerd.stop()
 	}
-	if err := unmountBelow(suite.dir); err != nil {
+	if err := errors.Join(uncoverPodman(), unmountBelow(suite.dir)); err != nil {
 		return err
 	}
 	return os.RemoveAll(suite.dir)

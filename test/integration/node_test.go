@@ -23,8 +23,8 @@ const cgroupRoot = "/sys/fs/cgroup"
 func (c *cluster) nodePID(t testing.TB) int {
 	t.Helper()
 	var text string
-	if c.driver == docker {
-		text = c.docker(t, "container", "inspect", "--format={{.State.Pid}}", c.name)
+	if c.inEngine() {
+		text = c.engine(t, "container", "inspect", "--format={{.State.Pid}}", c.name)
 	} else {
 		text = readFile(t, filepath.Join(c.nativeRoot(), "nodes", c.profile(t).ID+"-0", "pid"))
 	}
@@ -39,8 +39,8 @@ func (c *cluster) nodePID(t testing.TB) int {
 func (c *cluster) killNode(t testing.TB) {
 	t.Helper()
 	kill(t, c.nodePID(t))
-	if c.driver == docker {
-		c.docker(t, "wait", c.name)
+	if c.inEngine() {
+		c.engine(t, "wait", c.name)
 	}
 }
 
@@ -143,10 +143,10 @@ func isFrozen(t testing.TB, cgroup string) bool {
 // thaw undoes every freeze in the cluster's node, with no help from localkube.
 func (c *cluster) thaw(t testing.TB) {
 	marker, _ := profile.Home(c.home).SavedID(c.name)
-	if c.driver == docker {
+	if c.inEngine() {
 		// These fail when the container is not paused, or not there.
-		launch(t, c.command(t, "docker", "unpause", c.name)).wait()
-		marker = strings.TrimSpace(launch(t, c.command(t, "docker", "container", "inspect", "--format={{.Id}}", c.name)).wait().stdout)
+		launch(t, c.command(t, c.driver, "unpause", c.name)).wait()
+		marker = strings.TrimSpace(launch(t, c.command(t, c.driver, "container", "inspect", "--format={{.Id}}", c.name)).wait().stdout)
 	}
 	if marker == "" {
 		return
