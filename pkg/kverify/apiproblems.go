@@ -85,8 +85,7 @@ func podProblems(pod *corev1.Pod, booted time.Time, nodesReady bool, lastLines f
 		switch {
 		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting.Reason):
 			add(newProblem(ImagePull, podName(pod), fmt.Sprintf("cannot get %s: %s", status.Image, waiting.Message)))
-		case status.Ready || death == nil || death.FinishedAt.Time.Before(booted) || strings.HasSuffix(death.Reason, "Unknown"):
-			// Every container ends with an unknown status when its node restarts.
+		case status.Ready || death == nil || !diedSince(death, booted):
 		case death.Reason == "OOMKilled":
 			add(newProblem(OOMKill, podName(pod), "the kernel killed container "+status.Name+" for want of memory"))
 		case waiting.Reason == "CrashLoopBackOff" || status.State.Running == nil && status.RestartCount > 0 && death.ExitCode != 0:

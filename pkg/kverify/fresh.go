@@ -1,6 +1,7 @@
 package kverify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,7 +135,7 @@ func (o *observer) confirm(ctx context.Context, asOf time.Time, test func(*snaps
 	})
 }
 
-// confirmPods fails unless the pods are Ready, and really run.
+// confirmPods fails unless the pods are Ready, and really and steadily run.
 func (o *observer) confirmPods(ctx context.Context, asOf time.Time, pods []*corev1.Pod) error {
 	var errs []error
 	for _, pod := range pods {
@@ -147,7 +148,7 @@ func (o *observer) confirmPods(ctx context.Context, asOf time.Time, pods []*core
 		var errs []error
 		for _, pod := range pods {
 			if pod.Spec.NodeName == seen.node {
-				errs = append(errs, seen.runs(pod))
+				errs = append(errs, cmp.Or(seen.runs(pod), seen.steady(pod)))
 			}
 		}
 		return joinFindings(errs)

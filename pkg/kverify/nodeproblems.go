@@ -142,7 +142,7 @@ func (e *nodeEvidence) source(program string) string {
 }
 
 func (e *nodeEvidence) problems(p *profile.Profile) []Problem {
-	return slices.Concat(e.oomKills(), e.exitProblems(p.KubernetesConfig.ExtraOptions), e.stateProblems(p), e.logProblems())
+	return slices.Concat(e.oomKills(), e.exitProblems(p.KubernetesConfig.ExtraOptions), e.rejectedManifests(), e.stateProblems(p), e.logProblems())
 }
 
 func (e *nodeEvidence) exitProblems(options []profile.ExtraOption) []Problem {

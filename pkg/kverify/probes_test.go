@@ -57,7 +57,7 @@ func newWorld() *world {
 		"cni":      `{"name": "n", "cniVersion": "1.0.0", "plugins": [{"type": "ptp"}]}`,
 		"programs": "10 containerd\n11 kubelet\n101 kube-apiserver",
 		"units": "Id=kubelet.service\nActiveState=active\nSubState=running\nNRestarts=0\nExecMainStartTimestamp=Wed 2030-01-02 03:00:30.500000 UTC\n\n" +
-			"Id=containerd.service\nActiveState=active",
+			"Id=containerd.service\nActiveState=active\nExecMainStartTimestamp=Wed 2030-01-02 03:00:01.000000 UTC",
 	}}
 	w.profile.KubernetesConfig = profile.KubernetesConfig{KubernetesVersion: "v1.34.3", CNI: profile.CNIAuto, DNSDomain: "cluster.local"}
 	for i, name := range append(controlPlanePrograms(), "kube-proxy", "kube-dns") {
@@ -85,6 +85,18 @@ func newWorld() *world {
 }
 
 func (w *world) coreDNS() *corev1.Pod { return &w.pods.Items[5] }
+
+// startProxy has kube-proxy start a while ago, after a run of one second that ended as given.
+func (w *world) startProxy(ago time.Duration, listens bool, death *corev1.ContainerStateTerminated) {
+	status := &w.pods.Items[4].Status.ContainerStatuses[0]
+	status.State.Running.StartedAt = metav1.NewTime(booted.Add(time.Minute - ago))
+	if status.LastTerminationState.Terminated = death; death != nil {
+		death.StartedAt = metav1.NewTime(death.FinishedAt.Add(-time.Second))
+	}
+	if listens {
+		w.answers["proxy"] = "LISTEN 0 4096 *:10256 *:*"
+	}
+}
 
 func (w *world) edit(section, from, to string) {
 	w.answers[section] = strings.Replace(w.answers[section], from, to, 1)
@@ -146,6 +158,10 @@ func (w *world) cluster(t *testing.T) Cluster {
 
 func TestProbes(t *testing.T) {
 	const live = "system_pods node_ready apps_running extra dns"
+	const pods = "system_pods apps_running extra"
+	death := func(reason string, afterBoot time.Duration) *corev1.ContainerStateTerminated {
+		return &corev1.ContainerStateTerminated{Reason: reason, ExitCode: 1, FinishedAt: metav1.NewTime(booted.Add(afterBoot))}
+	}
 	withoutCNI := func(w *world) {
 		w.profile.KubernetesConfig.CNI = profile.CNINone
 		w.node.Status.Conditions[0].Status, w.coreDNS().Spec.NodeName = corev1.ConditionFalse, ""
@@ -176,6 +192,18 @@ func TestProbes(t *testing.T) {
 		"suspended etcd":               {func(w *world) { w.answers["suspended"] = "/proc/100/status" }, "system_pods apps_running extra", "etcd is suspended"},
 		"no kube-proxy":                {func(w *world) { w.pods.Items[4].DeletionTimestamp = new(metav1.Now()) }, "system_pods apps_running extra", "no pod for kube-proxy on node n"},
 		"unready CoreDNS":              {func(w *world) { w.coreDNS().Status.ContainerStatuses[0].Ready = false }, "system_pods apps_running extra dns", "has not passed its probes"},
+
+		"kube-proxy before its first crash": {func(w *world) { w.startProxy(0, false, nil) }, pods, "has not opened its health port"},
+		"kube-proxy between two crashes":    {func(w *world) { w.startProxy(time.Second, true, death("Error", 40*time.Second)) }, pods, "not running steadily"},
+		"kube-proxy outlives its last run":  {func(w *world) { w.startProxy(3*time.Second, true, death("Error", 40*time.Second)) }, "", ""},
+		"kube-proxy has just started well":  {func(w *world) { w.startProxy(0, true, nil) }, "", ""},
+		"kube-proxy after a stop":           {func(w *world) { w.startProxy(0, true, death("Error", -time.Second)) }, "", ""},
+		"kube-proxy after a kill":           {func(w *world) { w.startProxy(0, true, death("Unknown", 40*time.Second)) }, "", ""},
+		"kube-proxy on other ports":         {func(w *world) { w.startProxy(shortLife, false, nil) }, "", ""},
+		"probed container after a crash": {func(w *world) {
+			w.startProxy(0, true, death("Error", 40*time.Second))
+			w.pods.Items[4].Spec.Containers = []corev1.Container{{Name: "kube-proxy", ReadinessProbe: &corev1.Probe{}}}
+		}, "", ""},
 
 		"start-up taint":       {func(w *world) { w.node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeNotReady}} }, "node_ready", "taint"},
 		"the user's taint":     {func(w *world) { w.node.Spec.Taints = []corev1.Taint{{Key: "dedicated"}} }, "", ""},

@@ -12,6 +12,7 @@ type ProblemKind string
 // The kinds of problem.
 const (
 	BadFlag            ProblemKind = "bad flag"
+	RejectedManifest   ProblemKind = "rejected manifest"
 	CrashLoop          ProblemKind = "crash loop"
 	ImagePull          ProblemKind = "image pull failure"
 	PortInUse          ProblemKind = "port in use"
@@ -34,6 +35,8 @@ func (k ProblemKind) advice() string {
 		return "Correct the --extra-config or --feature-gates value and run `localkube start` again."
 	case EtcdUnreachable:
 		return "The API server cannot reach etcd. With --etcd-servers, check that it is up, that the node can reach it, and its certificates."
+	case RejectedManifest:
+		return "Correct or remove that file through `localkube ssh`. `localkube stop` and `localkube start` write the control plane's anew."
 	case CrashLoop:
 		return "Mend what its last lines complain of; `localkube logs` has more of them."
 	case ImagePull:

@@ -66,6 +66,16 @@ E0102 kubelet.go:1 "Image garbage collection failed once" err="invalid capacity 
 		"no plugin":      {journal(`failed to find plugin "bridge" in path [/opt/cni/bin]`), MissingCNI, "bridge"},
 		"stopped":        {func(w *world) { w.edit("units", "=active", "=inactive") }, ServiceDown, "kubelet"},
 		"DNS loop":       {journal(`[FATAL] plugin/loop: Loop (127.0.0.1:5 -> :53) detected for zone "."`), DNSLoop, "resolv.conf"},
+		"invalid static pod": {
+			journal(`"Could not process manifest file" err="invalid pod: [spec.containers[0].image: Required value]" path="/etc/kubernetes/manifests/etcd.yaml"`),
+			RejectedManifest, "manifests/etcd.yaml on node n",
+		},
+		"unreadable static pod": {
+			journal(`"Unable to process watch event" err="can't process config file \"/etc/kubernetes/manifests/my pod.yml\": couldn't parse as pod"`),
+			RejectedManifest, "manifests/my pod.yml on node n",
+		},
+		"mended static pod": {journal(`"Could not process manifest file" err="invalid pod" path="/etc/kubernetes/manifests/kube-apiserver.yaml"`), "", ""},
+		"moved static pod":  {journal(`"Unable to process watch event" err="open /etc/kubernetes/manifests/etcd.yaml: no such file or directory"`), "", ""},
 		"OOM with the API down": {func(w *world) {
 			w.unreachable = true
 			w.answers["journal containerd"] = `level=info msg="TaskOOM event container_id:\"` + id + `\""`

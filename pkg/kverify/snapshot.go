@@ -25,9 +25,10 @@ type snapshot struct {
 	// programs are by name, and containers by ID. Both hold only live processes.
 	programs, containers map[string]process
 	// logged names the static pods that have run at some time and are meant to run now.
-	logged    []string
-	cniConfig string
-	diskFull  bool
+	logged       []string
+	cniConfig    string
+	diskFull     bool
+	proxyListens bool
 }
 
 type unit struct {
@@ -52,15 +53,16 @@ func takeSnapshot(ctx context.Context, node Node) (*snapshot, error) {
 
 func parseSnapshot(node string, answers sections) (*snapshot, error) {
 	s := &snapshot{
-		node:       node,
-		now:        parseEpoch(answers.body("now")),
-		resumed:    parseEpoch(answers.body("resumed")),
-		units:      parseUnits(answers.body("units")),
-		programs:   map[string]process{},
-		containers: map[string]process{},
-		logged:     strings.Fields(answers.body("logged")),
-		cniConfig:  answers.body("cni"),
-		diskFull:   parseDiskFull(answers.body("disk")),
+		node:         node,
+		now:          parseEpoch(answers.body("now")),
+		resumed:      parseEpoch(answers.body("resumed")),
+		units:        parseUnits(answers.body("units")),
+		programs:     map[string]process{},
+		containers:   map[string]process{},
+		logged:       strings.Fields(answers.body("logged")),
+		cniConfig:    answers.body("cni"),
+		proxyListens: answers.body("proxy") != "",
+		diskFull:     parseDiskFull(answers.body("disk")),
 	}
 	if s.now.IsZero() {
 		return nil, unreachableHint.fault("node %s gave an incomplete answer", node)
@@ -83,11 +85,16 @@ func parseSnapshot(node string, answers sections) (*snapshot, error) {
 	return s, nil
 }
 
+func (s *snapshot) hasProgram(name string) bool {
+	const nameLength = 15 // all that the kernel keeps of a program's name
+	_, runs := s.programs[name[:min(len(name), nameLength)]]
+	return runs
+}
+
 // anyExited reports whether kubelet or a part of the control plane may be crashing.
 func (s *snapshot) anyExited() bool {
-	const nameLength = 15 // all that the kernel keeps of a program's name
 	for _, program := range controlPlanePrograms() {
-		if _, runs := s.programs[program[:min(len(program), nameLength)]]; !runs && slices.Contains(s.logged, program) {
+		if !s.hasProgram(program) && slices.Contains(s.logged, program) {
 			return true
 		}
 	}

@@ -25,6 +25,10 @@ for word in $programs; do
 	case $word in [0-9]*) pids="$pids $word" ;; esac
 done
 
+# kube-proxy's health and metrics ports.
+section proxy
+ss -Hltn 'sport = :10256 or sport = :10249' || true
+
 section logged
 for log in /var/log/pods/kube-system_*/*/*.log; do
 	log=${log%/*}
