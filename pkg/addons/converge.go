@@ -1,11 +1,9 @@
 package addons
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/localkube/localkube/internal/parallel"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/manifests"
 	"github.com/localkube/localkube/pkg/profile"
@@ -90,20 +89,7 @@ func (i *Installer) each(addons []Addon, work func(Addon) error) error {
 	if i.unusable != nil {
 		return i.unusable
 	}
-	errs := make([]error, len(addons))
-	var all sync.WaitGroup
-	for index, addon := range addons {
-		all.Go(func() { errs[index] = work(addon) })
-	}
-	all.Wait()
-	var joined error
-	for _, err := range errs {
-		if joined != nil && err != nil {
-			err = fmt.Errorf("%w; %w", joined, err)
-		}
-		joined = cmp.Or(err, joined)
-	}
-	return joined
+	return parallel.JoinInLine(parallel.Each(addons, func(_ int, addon Addon) error { return work(addon) })...)
 }
 
 func (i *Installer) install(ctx context.Context, addon Addon, replace ...standing) error {

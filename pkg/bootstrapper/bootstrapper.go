@@ -47,12 +47,16 @@ func (b *Bootstrapper) fingerprint() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	described, err := json.Marshal(struct {
+	return digestOf(struct {
 		Files        []runner.File
 		CPUs, Memory profile.Limit
 		Published    string
 		Mounts       []profile.Mount `json:",omitempty"`
 	}{files, p.CPUs, p.Memory, fmt.Sprint(p.ListenAddress, p.HostPort), p.Mounts})
+}
+
+func digestOf[T any](value T) (string, error) {
+	described, err := json.Marshal(value)
 	return fmt.Sprintf("%x", sha256.Sum256(described)), err
 }
 
@@ -74,14 +78,23 @@ func (b *Bootstrapper) Inspect(ctx context.Context) (Condition, error) {
 	if err != nil {
 		return Condition{}, fmt.Errorf("inspecting the node: %w", err)
 	}
-	switch running := strings.TrimSpace(string(files[runningConfig])); {
-	case running == "":
-		return Condition{RebootFor: "finish a start that was cut short"}, nil
-	case running != wanted:
-		return Condition{RebootFor: "apply the changed settings"}, nil
-	case !certificatesLast(certificatePaths(b.profile), files, time.Now()):
+	if reason := rebootReason(files, wanted); reason != "" {
+		return Condition{RebootFor: reason}, nil
+	}
+	if !certificatesLast(certificatePaths(b.profile), files, time.Now()) {
 		return Condition{RebootFor: "renew its certificates"}, nil
 	}
 	ca, err := clusterCA.load(files)
 	return Condition{CA: ca}, err
+}
+
+// rebootReason compares the fingerprint that a node has recorded with the one that it should have.
+func rebootReason(files map[string][]byte, wanted string) string {
+	switch strings.TrimSpace(string(files[runningConfig])) {
+	case wanted:
+		return ""
+	case "":
+		return "finish a start that was cut short"
+	}
+	return "apply the changed settings"
 }

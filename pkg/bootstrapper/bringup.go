@@ -12,11 +12,16 @@ import (
 //go:embed steps
 var steps embed.FS
 
-// script returns one of the scripts in steps/, which are compiled in.
-func script(name string) string {
+// step returns one of the files in steps/, which are compiled in.
+func step(name string) string {
 	body, _ := steps.ReadFile("steps/" + name + ".sh")
-	return ". " + ownDir + "/common.sh\n" + string(body)
+	return string(body)
 }
+
+// readCommon begins a script that needs the node's settings.
+const readCommon = ". " + ownDir + "/common.sh\n"
+
+func script(name string) string { return readCommon + step(name) }
 
 // Prepare has kubeadm write the certificates, kubeconfigs and static pods of a node that has
 // just booted. It starts nothing, and keeps the cluster's authorities and its data.
@@ -64,7 +69,7 @@ func (b *Bootstrapper) ReleaseRest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := runner.Do(ctx, b.node, runner.Script(script("release"), fingerprint)...); err != nil {
+	if err := runner.Do(ctx, b.node, runner.Script(step("runc")+script("release"), fingerprint)...); err != nil {
 		return fmt.Errorf("registering the node: %w", err)
 	}
 	return nil
@@ -91,10 +96,5 @@ func ExcuseSilence(ctx context.Context, node runner.Runner) error {
 // Halt stops whatever would start containers in a node that is shutting down.
 // From here on the node no longer counts as running its configuration, so a start boots it again.
 func Halt(ctx context.Context, node runner.Runner) error {
-	// On cgroup v1 runc freezes a container while it sets it up. Killed then, it would leave processes that cannot die.
-	const halt = `rm -f "$1"
-systemctl stop localkube-order
-systemctl stop kubelet
-for _ in $(seq 100); do pgrep -x runc >/dev/null || break; sleep 0.05; done`
-	return runner.Do(ctx, node, runner.Script(halt, runningConfig)...)
+	return runner.Do(ctx, node, runner.Script(step("runc")+step("halt"), runningConfig)...)
 }

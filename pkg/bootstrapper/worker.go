@@ -3,9 +3,7 @@ package bootstrapper
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"embed"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -31,7 +29,7 @@ func workerScript(name string) []byte {
 }
 
 func workerStep(name string) string {
-	return ". " + ownDir + "/common.sh\n" + string(workerScript(name))
+	return readCommon + string(workerScript(name))
 }
 
 // Worker joins one node to its cluster.
@@ -44,11 +42,6 @@ type Worker struct {
 // NewWorker returns the Worker for one of the profile's nodes, in which node runs commands.
 func NewWorker(p *profile.Profile, self profile.Node, node runner.Runner) *Worker {
 	return &Worker{profile: p, self: self, node: node}
-}
-
-func digestOf[T any](value T) (string, error) {
-	described, err := json.Marshal(value)
-	return fmt.Sprintf("%x", sha256.Sum256(described)), err
 }
 
 // fingerprint digests everything that takes a new boot to change.
@@ -84,13 +77,7 @@ func (w *Worker) Inspect(ctx context.Context) (Condition, error) {
 	if err != nil {
 		return Condition{}, fmt.Errorf("inspecting the node: %w", err)
 	}
-	switch strings.TrimSpace(string(files[runningConfig])) {
-	case wanted:
-		return Condition{}, nil
-	case "":
-		return Condition{RebootFor: "finish a start that was cut short"}, nil
-	}
-	return Condition{RebootFor: "apply the changed settings"}, nil
+	return Condition{RebootFor: rebootReason(files, wanted)}, nil
 }
 
 // StandBy leaves a worker that has just booted to start kubelet by itself, once its control plane is up.

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"fmt"
+	"slices"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -60,14 +61,10 @@ func (w *Worker) credentials(ca *Authority, toJoin bool) ([]runner.File, error) 
 	if err != nil {
 		return nil, err
 	}
-	files := []runner.File{
+	files := slices.Concat(kubeletClient.files(client), kubeletServing.files(serving), []runner.File{
 		{Path: clusterCA.certPath(), Mode: 0o644, Data: ca.PEM},
-		{Path: kubeletClient.certPath(), Mode: 0o644, Data: client.Cert},
-		{Path: kubeletClient.keyPath(), Mode: 0o600, Data: client.Key},
-		{Path: kubeletServing.certPath(), Mode: 0o644, Data: serving.Cert},
-		{Path: kubeletServing.keyPath(), Mode: 0o600, Data: serving.Key},
 		{Path: kubeletKubeconfig, Mode: 0o600, Data: kubeconfig},
-	}
+	})
 	if !toJoin {
 		return files, nil
 	}

@@ -85,7 +85,7 @@ func (c Companion) Ensure(ctx context.Context, launch Launch) error {
 	if c.Alive() {
 		return nil
 	}
-	log, err := c.OpenLog()
+	log, err := c.openLog()
 	if err != nil {
 		return fmt.Errorf("starting the companion: %w", err)
 	}
@@ -133,8 +133,8 @@ func (c Companion) Stop(ctx context.Context) error {
 	return nil
 }
 
-// OpenLog opens the log for appending.
-func (c Companion) OpenLog() (*os.File, error) {
+// openLog opens the log for appending.
+func (c Companion) openLog() (*os.File, error) {
 	return os.OpenFile(c.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
 

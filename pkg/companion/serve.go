@@ -46,7 +46,7 @@ func (c Companion) Serve(ctx context.Context, jobs ...Work) error {
 		return fmt.Errorf("locking %s: %w", c.path(lockFile), err)
 	}
 
-	log, err := c.OpenLog()
+	log, err := c.openLog()
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/localkube/localkube/pkg/runner"
 )
@@ -13,9 +15,12 @@ const TaskDir = "/run/containerd/io.containerd.runtime.v2.task/k8s.io"
 
 // Container is one of a pod's containers, as the node's runtime sees it.
 type Container struct {
-	ID, Name, Pod, Namespace string
+	Name, Pod, Namespace string
 	// Running is also true of a frozen container: only the freezer tells them apart.
 	Running bool
+
+	id, imageID string
+	created     time.Time
 }
 
 // Containers lists the node's containers, exited ones included, without the pods' sandboxes.
@@ -27,13 +32,21 @@ func Containers(ctx context.Context, node runner.Runner) ([]Container, error) {
 	return parseContainers([]byte(listing))
 }
 
+// ContainersNotOf returns the running containers that were made after a time from any image but the one with this ID.
+func ContainersNotOf(ctx context.Context, node runner.Runner, imageID string, after time.Time) ([]Container, error) {
+	all, err := Containers(ctx, node)
+	return slices.DeleteFunc(all, func(c Container) bool { return !c.Running || c.imageID == imageID || !c.created.After(after) }), err
+}
+
 func parseContainers(listing []byte) ([]Container, error) {
 	var parsed struct {
 		Containers []struct {
-			ID       string
-			State    string
-			Metadata struct{ Name string }
-			Labels   struct {
+			ID        string
+			State     string
+			CreatedAt int64 `json:",string"`
+			Image     struct{ Image string }
+			Metadata  struct{ Name string }
+			Labels    struct {
 				Pod       string `json:"io.kubernetes.pod.name"`
 				Namespace string `json:"io.kubernetes.pod.namespace"`
 			}
@@ -45,7 +58,9 @@ func parseContainers(listing []byte) ([]Container, error) {
 	containers := make([]Container, 0, len(parsed.Containers))
 	for _, listed := range parsed.Containers {
 		containers = append(containers, Container{
-			ID:        listed.ID,
+			id:        listed.ID,
+			imageID:   listed.Image.Image,
+			created:   time.Unix(0, listed.CreatedAt),
 			Name:      listed.Metadata.Name,
 			Pod:       listed.Labels.Pod,
 			Namespace: listed.Labels.Namespace,

@@ -28,7 +28,7 @@ tasks() {
 func ids(containers []Container) []string {
 	all := make([]string, len(containers))
 	for i, container := range containers {
-		all[i] = container.ID
+		all[i] = container.id
 	}
 	return all
 }

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/localkube/localkube/pkg/runner"
 )
@@ -137,32 +135,4 @@ func RemoveImage(ctx context.Context, node runner.Runner, id string) error {
 // PullImage pulls as kubelet would, with the node's mirrors, proxies and certificates.
 func PullImage(ctx context.Context, node runner.Runner, name string) error {
 	return runner.Do(ctx, node, "crictl", "pull", name)
-}
-
-// ContainersNotOf returns the running containers that were made after a time from any image but the one with this ID.
-func ContainersNotOf(ctx context.Context, node runner.Runner, id string, after time.Time) ([]Container, error) {
-	listing, err := runner.Output(ctx, node, "crictl", "ps", "--output=json")
-	if err != nil {
-		return nil, fmt.Errorf("listing containers: %w", err)
-	}
-	all, err := parseContainers([]byte(listing))
-	if err != nil {
-		return nil, err
-	}
-	var details struct {
-		Containers []struct {
-			CreatedAt string
-			Image     struct{ Image string }
-		}
-	}
-	if err := json.Unmarshal([]byte(listing), &details); err != nil {
-		return nil, fmt.Errorf("reading crictl's list of containers: %w", err)
-	}
-	var matching []Container
-	for i, container := range details.Containers {
-		if created, err := strconv.ParseInt(container.CreatedAt, 10, 64); err == nil && container.Image.Image != id && time.Unix(0, created).After(after) {
-			matching = append(matching, all[i])
-		}
-	}
-	return matching, nil
 }

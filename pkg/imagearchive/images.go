@@ -23,6 +23,12 @@ const (
 	OCINameAnnotation        = "org.opencontainers.image.ref.name"
 )
 
+// The file that marks an archive as an OCI layout, and its content.
+const (
+	OCILayoutFile = "oci-layout"
+	OCILayout     = `{"imageLayoutVersion":"1.0.0"}`
+)
+
 // maxDescriptors bounds the walk through an archive's manifests, however they nest.
 const maxDescriptors = 1000
 

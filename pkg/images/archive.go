@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/imagearchive"
 )
@@ -193,8 +194,8 @@ func (d *delivery) sendStream(ctx context.Context, diffIDs []v1.Hash, write func
 		return nil, err
 	}
 	var contents *imagearchive.Archive
-	err = pipe(write, func(stream io.Reader) (err error) {
-		contents, err = imagearchive.Scan(ctx, stream, keep)
+	err = stream.SystemPipe(write, func(archive io.Reader) (err error) {
+		contents, err = imagearchive.Scan(ctx, archive, keep)
 		return err
 	})
 	if err != nil {

@@ -210,7 +210,7 @@ func (r *receiver) finish(ctx context.Context, config []byte, diffIDs []v1.Hash)
 	r.file(blobEntry(), config)
 	r.file(blobEntry(), manifestJSON)
 	r.file(imagearchive.OCIIndexFile, index)
-	r.file("oci-layout", []byte(`{"imageLayoutVersion":"1.0.0"}`))
+	r.file(imagearchive.OCILayoutFile, []byte(imagearchive.OCILayout))
 	if r.broken == nil {
 		r.broken = r.archive.Close()
 	}

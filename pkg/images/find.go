@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/progress"
 )
 
@@ -34,21 +32,9 @@ type Finder struct {
 	Progress  progress.Reporter
 }
 
-// namesFile tells text that means a file, even a missing one, from the name of an image.
-// A folder does not count: a project's is often named like its image.
-func namesFile(text string) bool {
-	if info, err := os.Stat(text); err == nil && !info.IsDir() {
-		return true
-	}
-	if filepath.IsAbs(text) || strings.IndexAny(text, `./~\`) == 0 {
-		return true
-	}
-	return !strings.Contains(text, ":") && slices.Contains([]string{".tar", ".tgz", ".gz", ".zst", ".bz2"}, strings.ToLower(filepath.Ext(text)))
-}
-
 // Find takes the path of an archive, or the name or ID of an image.
 func (f Finder) Find(ctx context.Context, text string) (Source, error) {
-	if f.Places == Anywhere && namesFile(text) {
+	if f.Places == Anywhere && imagearchive.NamesFile(text) {
 		return f.openFile(ctx, text)
 	}
 	text = strings.TrimSpace(text)
@@ -59,7 +45,7 @@ func (f Finder) Find(ctx context.Context, text string) (Source, error) {
 	if f.Places == OnlyRegistry {
 		return f.inRegistry(name, "")
 	}
-	if idPattern.MatchString(text) {
+	if imagearchive.IsID(text) {
 		name = text
 	}
 	absent, unasked := "neither docker nor podman is installed", false
@@ -80,7 +66,7 @@ func (f Finder) Find(ctx context.Context, text string) (Source, error) {
 	switch {
 	case ctx.Err() != nil:
 		return Source{}, ctx.Err()
-	case f.Places == OnlyEngines || idPattern.MatchString(name):
+	case f.Places == OnlyEngines || imagearchive.IsID(name):
 		return Source{}, failure.HostImage.Errorf("cannot load %s: %s", text, absent).WithAdvice("Check the name with `docker image ls`.")
 	case unasked:
 		f.Progress.Warn("Looking for %s in its registry, because %s", text, absent)
@@ -90,7 +76,7 @@ func (f Finder) Find(ctx context.Context, text string) (Source, error) {
 
 // sourceFor gives an image that was asked for by its ID all the names it has.
 func (i EngineImage) sourceFor(name string) (Source, error) {
-	if !idPattern.MatchString(name) {
+	if !imagearchive.IsID(name) {
 		return i.Source(name), nil
 	}
 	var names []string

@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/localkube/localkube/internal/parallel"
 	"github.com/localkube/localkube/pkg/cruntime"
 	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/progress"
@@ -26,13 +27,7 @@ type Node struct {
 
 // OnEach does something on all nodes at once. Its error names each that failed, and one failure spares the others.
 func OnEach(nodes []Node, do func(index int, node Node) error) error {
-	failures := make([]error, len(nodes))
-	var all sync.WaitGroup
-	for index, node := range nodes {
-		all.Go(func() { failures[index] = node.blame(do(index, node)) })
-	}
-	all.Wait()
-	return errors.Join(failures...)
+	return errors.Join(parallel.Each(nodes, func(index int, node Node) error { return node.blame(do(index, node)) })...)
 }
 
 func (n Node) blame(err error) error {

@@ -18,7 +18,6 @@ var (
 	pathPattern   = regexp.MustCompile(`^[a-z0-9]+(([._/]|__|-+)[a-z0-9]+)*$`)
 	tagPattern    = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
 	digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-	idPattern     = regexp.MustCompile(`^(sha256:)?[0-9a-f]{12,64}$`)
 )
 
 // ParseName returns the full name under which kubelet looks for an image, such as docker.io/library/app:latest for app.
@@ -58,9 +57,4 @@ func Familiar(name string) string {
 		}
 	}
 	return name
-}
-
-// abbreviates reports whether text is an image's ID, or enough of its beginning.
-func abbreviates(text, id string) bool {
-	return idPattern.MatchString(text) && strings.HasPrefix(strings.TrimPrefix(id, "sha256:"), strings.TrimPrefix(text, "sha256:"))
 }

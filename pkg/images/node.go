@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/localkube/localkube/pkg/cruntime"
+	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 // LoadedIn returns the images that were loaded into a node, as a source for others.
@@ -50,7 +51,7 @@ func Lookup(ctx context.Context, node Node, text string) (held Held, found bool,
 		}
 	}
 	for _, img := range all {
-		if abbreviates(strings.TrimSpace(text), img.ID) {
+		if imagearchive.Abbreviates(strings.TrimSpace(text), img.ID) {
 			return Held{img, img.ID}, true, nil
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
@@ -137,7 +138,7 @@ func (i EngineImage) borrow(ctx context.Context, scratch *spool, mounts []string
 		return nil, err
 	}
 	files := borrowed{}
-	return files, pipe(func(copied io.Writer) error {
+	return files, stream.SystemPipe(func(copied io.Writer) error {
 		return i.engine.run(ctx, copied, "cp", container+":"+borrowedDir, "-")
 	}, func(copied io.Reader) error { return files.read(scratch, copied) })
 }
@@ -171,7 +172,7 @@ func (b borrowed) assemble(scratch *spool, index int, diffID v1.Hash) (*io.Secti
 	}
 	var content *io.SectionReader
 	hasher := sha256.New()
-	err = pipe(func(layer io.Writer) (err error) {
+	err = stream.SystemPipe(func(layer io.Writer) (err error) {
 		for entries := json.NewDecoder(recipe); err == nil; {
 			var entry struct {
 				Type    int

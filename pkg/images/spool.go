@@ -4,6 +4,8 @@ import (
 	"io"
 	"os"
 	"runtime"
+
+	"github.com/localkube/localkube/internal/stream"
 )
 
 // spool is a temporary file for what must be read twice or out of order, so that it is never held in memory.
@@ -39,32 +41,5 @@ func (s *spool) close() {
 	_ = os.Remove(s.file.Name())
 }
 
-// pipe streams what one function writes to another, and returns the error of whichever failed first.
-func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	produced := make(chan error, 1)
-	go func() {
-		produced <- produce(writer)
-		_ = writer.Close()
-	}()
-	if err = consume(reader); err == nil {
-		_, err = io.Copy(io.Discard, reader) // a tar may end in padding
-	}
-	defer reader.Close()
-	if err == nil {
-		return <-produced
-	}
-	select {
-	case producerErr := <-produced:
-		if producerErr != nil {
-			return producerErr
-		}
-	default:
-		_ = reader.Close()
-		<-produced
-	}
-	return err
-}
+// pipe is what an engine reads an archive through.
+var pipe = stream.SystemPipe

@@ -77,17 +77,17 @@ func podProblems(pod *corev1.Pod, booted time.Time, nodesReady bool, lastLines f
 		problems = append(problems, problem)
 	}
 	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable && nodesReady {
-		add(newProblem(Unschedulable, podName(pod), scheduled.Message))
+		add(newProblem(kindUnschedulable, podName(pod), scheduled.Message))
 	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		waiting := cmp.Or(status.State.Waiting, &corev1.ContainerStateWaiting{})
 		death := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 		switch {
 		case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}, waiting.Reason):
-			add(newProblem(ImagePull, podName(pod), fmt.Sprintf("cannot get %s: %s", status.Image, waiting.Message)))
+			add(newProblem(kindImagePull, podName(pod), fmt.Sprintf("cannot get %s: %s", status.Image, waiting.Message)))
 		case status.Ready || death == nil || !diedSince(death, booted):
 		case death.Reason == "OOMKilled":
-			add(newProblem(OOMKill, podName(pod), "the kernel killed container "+status.Name+" for want of memory"))
+			add(newProblem(kindOOMKill, podName(pod), "the kernel killed container "+status.Name+" for want of memory"))
 		case waiting.Reason == "CrashLoopBackOff" || status.State.Running == nil && status.RestartCount > 0 && death.ExitCode != 0:
 			summary := fmt.Sprintf("container %s exited with code %d, after %d restarts", status.Name, death.ExitCode, status.RestartCount)
 			add(crashProblem(podName(pod), strings.TrimSuffix(summary+": "+death.Message, ": "), lastLines(status.Name)))
@@ -113,12 +113,12 @@ func warningProblems(warnings []corev1.Event, pods []*corev1.Pod, known []Proble
 			last = event.Series.LastObservedTime.Time
 		}
 		recovered := object.Kind == "Pod" && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return podName(pod) == source && podReady(pod) != nil })
-		if last.Before(since) || recovered || isBootNoise(event) || slices.ContainsFunc(known, func(p Problem) bool { return p.Source == source }) {
+		if last.Before(since) || recovered || isBootNoise(event) || slices.ContainsFunc(known, func(p Problem) bool { return p.source == source }) {
 			continue
 		}
 		kind, recognized := recognize(event.Message)
 		if !recognized {
-			if kind = Warning; last.Sub(first) < persistentAfter || last.Sub(since) < persistentAfter {
+			if kind = kindWarning; last.Sub(first) < persistentAfter || last.Sub(since) < persistentAfter {
 				continue
 			}
 		}

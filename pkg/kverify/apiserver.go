@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/localkube/localkube/internal/parallel"
 	"github.com/localkube/localkube/pkg/failure"
 )
 
@@ -57,7 +58,7 @@ func (o *observer) apiServerRuns(ctx context.Context, asOf time.Time) error {
 		if server, ok := seen.programs[apiServerProgram]; ok {
 			return server.halted(apiServerProgram + " on node " + node.Name)
 		}
-		return joinFindings([]error{noAPIServerHint.fault("no %s process runs on node %s", apiServerProgram, node.Name), seen.kubeletWorks()})
+		return parallel.JoinInLine(noAPIServerHint.fault("no %s process runs on node %s", apiServerProgram, node.Name), seen.kubeletWorks())
 	})
 }
 

@@ -157,7 +157,7 @@ func (d *diagnosis) causes(apiServerMissing bool) (causes, advice []string) {
 	}
 	for _, problem := range d.problems {
 		if d.bearsOn(problem) {
-			add(hint{problem.evidence(), problem.Advice})
+			add(hint{problem.evidence(), problem.advice})
 		}
 	}
 	if len(causes) > 0 {
@@ -177,5 +177,5 @@ func (d *diagnosis) causes(apiServerMissing bool) (causes, advice []string) {
 
 // bearsOn keeps a user's broken pod from being blamed for a check that has nothing to do with it.
 func (d *diagnosis) bearsOn(problem Problem) bool {
-	return !problem.usersOwn || slices.ContainsFunc(d.unmet, func(u unmetCheck) bool { return strings.Contains(u.why, problem.Source) })
+	return !problem.usersOwn || slices.ContainsFunc(d.unmet, func(u unmetCheck) bool { return strings.Contains(u.why, problem.source) })
 }

@@ -79,7 +79,7 @@ func (o *observer) podNetwork(ctx context.Context, asOf time.Time, node Node) (v
 		return vantage{}, err
 	}
 	if seen.cniConfig == "" {
-		return vantage{}, hint{"the pod network is not installed", MissingCNI.advice()}.fault("node %s has no CNI configuration in /etc/cni/net.d", node.Name)
+		return vantage{}, hint{"the pod network is not installed", kindMissingCNI.advice()}.fault("node %s has no CNI configuration in /etc/cni/net.d", node.Name)
 	}
 	plugin, config, err := mainPlugin(seen.cniConfig)
 	if err != nil {

@@ -116,12 +116,6 @@ func (e *engine) run(ctx context.Context, bringUp func(context.Context) error) e
 	return nil
 }
 
-// expired does not wait for the context's timer: a dial that shares the deadline can fail first.
-func expired(ctx context.Context) bool {
-	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
-}
-
 func (e *engine) broughtUpWell() bool { return !e.bringingUp && e.bringUpErr == nil }
 
 func (e *engine) allHold() bool {

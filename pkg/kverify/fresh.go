@@ -11,6 +11,8 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/localkube/localkube/internal/parallel"
 )
 
 // This file holds what the API says against what the node shows. The API keeps its last word
@@ -141,7 +143,7 @@ func (o *observer) confirmPods(ctx context.Context, asOf time.Time, pods []*core
 	for _, pod := range pods {
 		errs = append(errs, podReady(pod))
 	}
-	if err := joinFindings(errs); err != nil {
+	if err := parallel.JoinInLine(errs...); err != nil {
 		return o.blameKubelet(err)
 	}
 	return o.confirm(ctx, asOf, func(seen *snapshot) error {
@@ -151,7 +153,7 @@ func (o *observer) confirmPods(ctx context.Context, asOf time.Time, pods []*core
 				errs = append(errs, cmp.Or(seen.runs(pod), seen.steady(pod)))
 			}
 		}
-		return joinFindings(errs)
+		return parallel.JoinInLine(errs...)
 	})
 }
 
@@ -161,7 +163,7 @@ func (o *observer) blameKubelet(symptom error) error {
 	for _, node := range o.Nodes {
 		if seen := o.snapshots[node.Name].last(); seen != nil {
 			if err := seen.kubeletWorks(); err != nil {
-				return findings{err, symptom}
+				return parallel.JoinInLine(err, symptom)
 			}
 		}
 	}

@@ -4,62 +4,63 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/localkube/localkube/internal/parallel"
 )
 
-// ProblemKind sorts problems by their cure.
-type ProblemKind string
+// problemKind sorts problems by their cure.
+type problemKind string
 
-// The kinds of problem.
 const (
-	BadFlag            ProblemKind = "bad flag"
-	RejectedManifest   ProblemKind = "rejected manifest"
-	CrashLoop          ProblemKind = "crash loop"
-	ImagePull          ProblemKind = "image pull failure"
-	PortInUse          ProblemKind = "port in use"
-	OOMKill            ProblemKind = "OOM kill"
-	DiskFull           ProblemKind = "full disk"
-	InotifyLimit       ProblemKind = "inotify limit"
-	ExpiredCertificate ProblemKind = "expired certificate"
-	Unschedulable      ProblemKind = "unschedulable pod"
-	DNSLoop            ProblemKind = "CoreDNS loop"
-	MissingCNI         ProblemKind = "missing CNI"
-	EtcdUnreachable    ProblemKind = "unreachable etcd"
-	Frozen             ProblemKind = "frozen process"
-	ServiceDown        ProblemKind = "service down"
-	Warning            ProblemKind = "repeated warning"
+	kindBadFlag            problemKind = "bad flag"
+	kindRejectedManifest   problemKind = "rejected manifest"
+	kindCrashLoop          problemKind = "crash loop"
+	kindImagePull          problemKind = "image pull failure"
+	kindPortInUse          problemKind = "port in use"
+	kindOOMKill            problemKind = "OOM kill"
+	kindDiskFull           problemKind = "full disk"
+	kindInotifyLimit       problemKind = "inotify limit"
+	kindExpiredCertificate problemKind = "expired certificate"
+	kindUnschedulable      problemKind = "unschedulable pod"
+	kindDNSLoop            problemKind = "CoreDNS loop"
+	kindMissingCNI         problemKind = "missing CNI"
+	kindEtcdUnreachable    problemKind = "unreachable etcd"
+	kindFrozen             problemKind = "frozen process"
+	kindServiceDown        problemKind = "service down"
+	kindWarning            problemKind = "repeated warning"
 )
 
-func (k ProblemKind) advice() string {
+func (k problemKind) advice() string {
 	switch k {
-	case BadFlag:
+	case kindBadFlag:
 		return "Correct the --extra-config or --feature-gates value and run `localkube start` again."
-	case EtcdUnreachable:
+	case kindEtcdUnreachable:
 		return "The API server cannot reach etcd. With --etcd-servers, check that it is up, that the node can reach it, and its certificates."
-	case RejectedManifest:
+	case kindRejectedManifest:
 		return "Correct or remove that file through `localkube ssh`. `localkube stop` and `localkube start` write the control plane's anew."
-	case CrashLoop:
+	case kindCrashLoop:
 		return "Mend what its last lines complain of; `localkube logs` has more of them."
-	case ImagePull:
+	case kindImagePull:
 		return "Check the image's name and the way to its registry, or bring it in with `localkube image load FILE`."
-	case PortInUse:
+	case kindPortInUse:
 		return "Find the port's holder with `localkube ssh -- ss -ltnp` and stop it, or choose another port."
-	case OOMKill:
+	case kindOOMKill:
 		return "Raise the container's memory limit, or the node's with `localkube start --memory`."
-	case DiskFull:
+	case kindDiskFull:
 		return "Free space on the disk that holds the node's /var."
-	case InotifyLimit:
+	case kindInotifyLimit:
 		return "Raise the host's limits: `sudo sysctl fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288`."
-	case ExpiredCertificate:
+	case kindExpiredCertificate:
 		return "Check the machine's clock, then run `localkube start`, which renews the cluster's certificates."
-	case Unschedulable:
+	case kindUnschedulable:
 		return "Lower the pod's requests, or change its selectors or the node's taints."
-	case DNSLoop:
+	case kindDNSLoop:
 		return "Forward CoreDNS to a resolver that is neither on loopback nor the cluster's own: see its ConfigMap and the node's /etc/resolv.conf."
-	case MissingCNI:
+	case kindMissingCNI:
 		return "Install a CNI that suits the node's /opt/cni/bin and check its pods; with --cni=auto, `localkube start` puts the built-in one back."
-	case Frozen:
+	case kindFrozen:
 		return frozenHint.advice
-	case ServiceDown:
+	case kindServiceDown:
 		return "Run `localkube start` to start it; if it does not stay up, read `localkube logs`."
 	default:
 		return "Look at `localkube kubectl -- events -A --types=Warning`."
@@ -68,36 +69,36 @@ func (k ProblemKind) advice() string {
 
 // Problem is something wrong in the cluster that a healthy one never shows.
 type Problem struct {
-	Kind ProblemKind
-	// Source is where it shows, such as "pod kube-system/etcd-localkube".
-	Source  string
-	Message string
-	// Lines are the last lines of a program that exited.
-	Lines  []string
-	Advice string
+	kind problemKind
+	// source is where it shows, such as "pod kube-system/etcd-localkube".
+	source  string
+	message string
+	// lines are the last lines of a program that exited.
+	lines  []string
+	advice string
 
 	// usersOwn marks a problem in the user's workloads rather than in the cluster's parts.
 	usersOwn bool
 }
 
-func newProblem(kind ProblemKind, source, message string) Problem {
-	return Problem{Kind: kind, Source: source, Message: quoteLine(message), Advice: kind.advice()}
+func newProblem(kind problemKind, source, message string) Problem {
+	return Problem{kind: kind, source: source, message: quoteLine(message), advice: kind.advice()}
 }
 
 // String gives the problem, its evidence and its advice, on several lines.
-func (p Problem) String() string { return p.evidence() + "\n  " + p.Advice }
+func (p Problem) String() string { return p.evidence() + "\n  " + p.advice }
 
 func (p Problem) evidence() string {
-	return strings.Join(append([]string{string(p.Kind) + " in " + p.Source + ": " + p.Message}, p.Lines...), "\n  | ")
+	return strings.Join(append([]string{string(p.kind) + " in " + p.source + ": " + p.message}, p.lines...), "\n  | ")
 }
 
 // problemKey is the same for every sighting of a problem, whose wording changes with time.
 type problemKey struct {
-	kind   ProblemKind
+	kind   problemKind
 	source string
 }
 
-func (p Problem) key() problemKey { return problemKey{p.Kind, p.Source} }
+func (p Problem) key() problemKey { return problemKey{p.kind, p.source} }
 
 // Problems looks for what is wrong now in the nodes' logs, the pods' states and the Warning events.
 // It works with the API server down. With an error, it still returns what it found.
@@ -116,10 +117,10 @@ func (o *observer) problems(ctx context.Context) ([]Problem, error) {
 	objects := background(func() apiEvidence { return o.gatherFromAPI(asking) })
 
 	nodes := make([]*nodeEvidence, len(o.Nodes))
-	err := onEach(o.Nodes, func(node Node) (err error) {
-		nodes[slices.IndexFunc(o.Nodes, func(n Node) bool { return n.Name == node.Name })], err = o.gatherFromNode(ctx, node)
+	err := parallel.JoinInLine(parallel.Each(o.Nodes, func(index int, node Node) (err error) {
+		nodes[index], err = o.gatherFromNode(ctx, node)
 		return err
-	})
+	})...)
 	nodes = slices.DeleteFunc(nodes, func(e *nodeEvidence) bool { return e == nil })
 
 	var found []Problem

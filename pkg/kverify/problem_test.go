@@ -44,35 +44,35 @@ func TestProblems(t *testing.T) {
 	thisBoot, id := metav1.NewTime(booted.Add(time.Second)), strings.Repeat("ab", 32)
 	for name, test := range map[string]struct {
 		damage func(*world)
-		kind   ProblemKind
+		kind   problemKind
 		text   string
 	}{
 		"healthy boot": {journal(`E0102 kubelet.go:1 "Container runtime network not ready" err="cni plugin not initialized"
 E0102 controller.go:1 "Failed to ensure lease exists, will retry" err="net/http: TLS handshake timeout"
 E0102 server.go:1 "Failed to set rlimit on max file handles" err="operation not permitted"
 E0102 kubelet.go:1 "Image garbage collection failed once" err="invalid capacity 0 on image filesystem"`), "", ""},
-		"bad flag":       {func(w *world) { w.exited("kube-scheduler", "--oops=1", 0, "Error: unknown flag: --oops") }, BadFlag, "--oops"},
+		"bad flag":       {func(w *world) { w.exited("kube-scheduler", "--oops=1", 0, "Error: unknown flag: --oops") }, kindBadFlag, "--oops"},
 		"corrected flag": {func(w *world) { w.exited("kube-scheduler", "--v=1", 0, "Error: unknown flag: --oops") }, "", ""},
-		"static crash":   {func(w *world) { w.exited("etcd", "", 0, "opening", "panic: bad page") }, CrashLoop, "| opening\n  | panic: bad page"},
+		"static crash":   {func(w *world) { w.exited("etcd", "", 0, "opening", "panic: bad page") }, kindCrashLoop, "| opening\n  | panic: bad page"},
 		"earlier boot":   {func(w *world) { w.exited("etcd", "", -time.Second, "panic: bad page") }, "", ""},
-		"port":           {func(w *world) { w.exited("etcd", "", 0, "listen tcp :2379: bind: address already in use") }, PortInUse, ":2379"},
-		"full disk":      {func(w *world) { w.answers["disk"] = "100 0 0" }, DiskFull, "/var"},
-		"ENOSPC":         {journal("write /var/lib/kubelet/x: no space left on device"), DiskFull, "kubelet on node n"},
-		"watches":        {journal("inotify_add_watch /sys/fs/cgroup/x: no space left on device"), InotifyLimit, "max_user_watches"},
-		"instances":      {journal(`"Failed to start cAdvisor" err="inotify_init: too many open files"`), InotifyLimit, "max_user_instances"},
-		"certificate":    {journal("x509: certificate has expired or is not yet valid"), ExpiredCertificate, "renews"},
-		"no CNI":         {func(w *world) { w.answers["cni"] = "" }, MissingCNI, "/etc/cni/net.d"},
+		"port":           {func(w *world) { w.exited("etcd", "", 0, "listen tcp :2379: bind: address already in use") }, kindPortInUse, ":2379"},
+		"full disk":      {func(w *world) { w.answers["disk"] = "100 0 0" }, kindDiskFull, "/var"},
+		"ENOSPC":         {journal("write /var/lib/kubelet/x: no space left on device"), kindDiskFull, "kubelet on node n"},
+		"watches":        {journal("inotify_add_watch /sys/fs/cgroup/x: no space left on device"), kindInotifyLimit, "max_user_watches"},
+		"instances":      {journal(`"Failed to start cAdvisor" err="inotify_init: too many open files"`), kindInotifyLimit, "max_user_instances"},
+		"certificate":    {journal("x509: certificate has expired or is not yet valid"), kindExpiredCertificate, "renews"},
+		"no CNI":         {func(w *world) { w.answers["cni"] = "" }, kindMissingCNI, "/etc/cni/net.d"},
 		"CNI to come":    {func(w *world) { w.answers["cni"], w.profile.KubernetesConfig.CNI = "", profile.CNINone }, "", ""},
-		"no plugin":      {journal(`failed to find plugin "bridge" in path [/opt/cni/bin]`), MissingCNI, "bridge"},
-		"stopped":        {func(w *world) { w.edit("units", "=active", "=inactive") }, ServiceDown, "kubelet"},
-		"DNS loop":       {journal(`[FATAL] plugin/loop: Loop (127.0.0.1:5 -> :53) detected for zone "."`), DNSLoop, "resolv.conf"},
+		"no plugin":      {journal(`failed to find plugin "bridge" in path [/opt/cni/bin]`), kindMissingCNI, "bridge"},
+		"stopped":        {func(w *world) { w.edit("units", "=active", "=inactive") }, kindServiceDown, "kubelet"},
+		"DNS loop":       {journal(`[FATAL] plugin/loop: Loop (127.0.0.1:5 -> :53) detected for zone "."`), kindDNSLoop, "resolv.conf"},
 		"invalid static pod": {
 			journal(`"Could not process manifest file" err="invalid pod: [spec.containers[0].image: Required value]" path="/etc/kubernetes/manifests/etcd.yaml"`),
-			RejectedManifest, "manifests/etcd.yaml on node n",
+			kindRejectedManifest, "manifests/etcd.yaml on node n",
 		},
 		"unreadable static pod": {
 			journal(`"Unable to process watch event" err="can't process config file \"/etc/kubernetes/manifests/my pod.yml\": couldn't parse as pod"`),
-			RejectedManifest, "manifests/my pod.yml on node n",
+			kindRejectedManifest, "manifests/my pod.yml on node n",
 		},
 		"mended static pod": {journal(`"Could not process manifest file" err="invalid pod" path="/etc/kubernetes/manifests/kube-apiserver.yaml"`), "", ""},
 		"moved static pod":  {journal(`"Unable to process watch event" err="open /etc/kubernetes/manifests/etcd.yaml: no such file or directory"`), "", ""},
@@ -80,22 +80,22 @@ E0102 kubelet.go:1 "Image garbage collection failed once" err="invalid capacity 
 			w.unreachable = true
 			w.answers["journal containerd"] = `level=info msg="TaskOOM event container_id:\"` + id + `\""`
 			w.answers["containers"] = "etcd-n_kube-system_etcd-" + id + ".log"
-		}, OOMKill, "pod kube-system/etcd-n"},
+		}, kindOOMKill, "pod kube-system/etcd-n"},
 		"pull with the API down": {func(w *world) {
 			w.unreachable, w.answers["programs"] = true, ""
 			w.answers["journal kubelet"] = `"Error syncing pod" err="ErrImagePull: not found" pod="kube-system/etcd-n"`
-		}, ImagePull, "pod kube-system/etcd-n"},
-		"pull": {func(w *world) { w.coreDNSWaits("ImagePullBackOff", corev1.ContainerStateTerminated{}) }, ImagePull, "example.com/dns:1"},
+		}, kindImagePull, "pod kube-system/etcd-n"},
+		"pull": {func(w *world) { w.coreDNSWaits("ImagePullBackOff", corev1.ContainerStateTerminated{}) }, kindImagePull, "example.com/dns:1"},
 		"OOM": {func(w *world) {
 			w.coreDNSWaits("CrashLoopBackOff", corev1.ContainerStateTerminated{Reason: "OOMKilled", FinishedAt: thisBoot})
-		}, OOMKill, "kube-dns"},
+		}, kindOOMKill, "kube-dns"},
 		"crash": {func(w *world) {
 			w.coreDNSWaits("CrashLoopBackOff", corev1.ContainerStateTerminated{ExitCode: 3, FinishedAt: thisBoot})
-		}, CrashLoop, "code 3"},
+		}, kindCrashLoop, "code 3"},
 		"killed by a restart": {func(w *world) {
 			w.coreDNSWaits("CrashLoopBackOff", corev1.ContainerStateTerminated{Reason: "Unknown", ExitCode: 255, FinishedAt: thisBoot})
 		}, "", ""},
-		"unschedulable":        {unschedulable, Unschedulable, "Insufficient cpu"},
+		"unschedulable":        {unschedulable, kindUnschedulable, "Insufficient cpu"},
 		"waiting for the node": {func(w *world) { unschedulable(w); w.node.Status.Conditions = nil }, "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -106,7 +106,7 @@ E0102 kubelet.go:1 "Image garbage collection failed once" err="invalid capacity 
 			if test.kind == "" && len(found) == 0 {
 				return
 			}
-			if len(found) != 1 || found[0].Kind != test.kind || !strings.Contains(found[0].String(), test.text) {
+			if len(found) != 1 || found[0].kind != test.kind || !strings.Contains(found[0].String(), test.text) {
 				t.Errorf("found %q, want %q with %q", found, test.kind, test.text)
 			}
 		})
@@ -130,7 +130,7 @@ func TestWarningsMustPersist(t *testing.T) {
 		warning("etcd", "Recovered", 0, time.Minute),
 		warning("kube-dns", "FailedMount", 0, time.Minute),
 	}, currentPods(w.pods.Items), nil, booted)
-	if len(found) != 1 || !strings.HasPrefix(found[0].Message, "FailedMount") {
+	if len(found) != 1 || !strings.HasPrefix(found[0].message, "FailedMount") {
 		t.Errorf("found %q", found)
 	}
 }

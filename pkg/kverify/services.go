@@ -9,6 +9,8 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/localkube/localkube/internal/parallel"
 )
 
 // backendPods returns the pods behind a Service's ready endpoints, and fails if it has no such
@@ -43,7 +45,7 @@ func (o *observer) backendPods(ctx context.Context, service *corev1.Service) ([]
 		}
 	}
 	if !anyReady {
-		return nil, joinFindings([]error{fmt.Errorf("%s has no ready endpoint", name), o.unreadyBackend(ctx, service)})
+		return nil, parallel.JoinInLine(fmt.Errorf("%s has no ready endpoint", name), o.unreadyBackend(ctx, service))
 	}
 	return pods, nil
 }

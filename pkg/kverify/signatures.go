@@ -11,20 +11,20 @@ import (
 // signatures are the words by which a kind of problem shows in any log. The first match wins:
 // running out of inotify watches is also reported as "no space left on device".
 var signatures = []struct {
-	kind    ProblemKind
+	kind    problemKind
 	pattern *regexp.Regexp
 }{
-	{InotifyLimit, regexp.MustCompile(`(?i)(inotify|fsnotify|watcher|directory watch).*(too many open files|no space left on device)|inotify watch limit reached`)},
-	{DiskFull, regexp.MustCompile(`(?i)no space left on device|database space exceeded`)},
-	{PortInUse, regexp.MustCompile(`(?i)bind: address already in use`)},
-	{ExpiredCertificate, regexp.MustCompile(`certificate has expired or is not yet valid|tls: expired certificate|client certificate .*is expired`)},
-	{DNSLoop, regexp.MustCompile(`plugin/loop: Loop .* detected`)},
-	{EtcdUnreachable, regexp.MustCompile(`createTransport failed to connect to .*(connection refused|no route to host|network is unreachable|i/o timeout|no such host|x509: |remote error: tls)|error creating storage factory`)},
-	{MissingCNI, regexp.MustCompile(`failed to find plugin .* in path`)},
+	{kindInotifyLimit, regexp.MustCompile(`(?i)(inotify|fsnotify|watcher|directory watch).*(too many open files|no space left on device)|inotify watch limit reached`)},
+	{kindDiskFull, regexp.MustCompile(`(?i)no space left on device|database space exceeded`)},
+	{kindPortInUse, regexp.MustCompile(`(?i)bind: address already in use`)},
+	{kindExpiredCertificate, regexp.MustCompile(`certificate has expired or is not yet valid|tls: expired certificate|client certificate .*is expired`)},
+	{kindDNSLoop, regexp.MustCompile(`plugin/loop: Loop .* detected`)},
+	{kindEtcdUnreachable, regexp.MustCompile(`createTransport failed to connect to .*(connection refused|no route to host|network is unreachable|i/o timeout|no such host|x509: |remote error: tls)|error creating storage factory`)},
+	{kindMissingCNI, regexp.MustCompile(`failed to find plugin .* in path`)},
 }
 
 // recognize returns the kind of problem that a line shows, if it shows one.
-func recognize(line string) (ProblemKind, bool) {
+func recognize(line string) (problemKind, bool) {
 	for _, signature := range signatures {
 		if signature.pattern.MatchString(line) {
 			return signature.kind, true
@@ -123,12 +123,12 @@ func crashProblem(source, summary string, lines []string) Problem {
 			return newProblem(kind, source, line)
 		}
 		if slices.ContainsFunc(refusals, func(refusal *regexp.Regexp) bool { return refusal.MatchString(line) }) {
-			return newProblem(BadFlag, source, line)
+			return newProblem(kindBadFlag, source, line)
 		}
 	}
-	problem := newProblem(CrashLoop, source, summary)
+	problem := newProblem(kindCrashLoop, source, summary)
 	for _, line := range lastOf(lines, kept) {
-		problem.Lines = append(problem.Lines, quoteLine(line))
+		problem.lines = append(problem.lines, quoteLine(line))
 	}
 	return problem
 }

@@ -23,7 +23,7 @@ func (e *nodeEvidence) rejectedManifests() []Problem {
 		if ours && e.seen.hasProgram(program) {
 			continue // since mended
 		}
-		problem := newProblem(RejectedManifest, quoteLine("/etc/kubernetes/manifests/"+match[1])+" on node "+e.node.Name, line)
+		problem := newProblem(kindRejectedManifest, quoteLine("/etc/kubernetes/manifests/"+match[1])+" on node "+e.node.Name, line)
 		problem.usersOwn = !ours
 		problems = append(problems, problem)
 	}

@@ -101,19 +101,6 @@ func restAfter(began time.Time, least time.Duration) time.Duration {
 	return max(least, min(4*time.Since(began), lookPatience))
 }
 
-func watchForDoom(ctx context.Context, cluster subject, stop context.CancelCauseFunc) {
-	for pause := hopeInterval; sleep(ctx, pause); {
-		began := time.Now()
-		look, cancel := context.WithTimeout(ctx, lookPatience)
-		doom := cluster.doom(look)
-		cancel()
-		pause = restAfter(began, hopeInterval)
-		if doom != nil {
-			stop(doom)
-		}
-	}
-}
-
 // reportProblems warns of each problem once, from problemsAfter on. It returns the last ones
 // found as soon as the context ends.
 func reportProblems(ctx context.Context, cluster subject, report progress.Reporter) []Problem {
@@ -145,35 +132,4 @@ func findProblems(ctx context.Context, cluster subject) []Problem {
 		klog.V(1).Infof("looking for problems: %v", err)
 	}
 	return found
-}
-
-// sleep returns false if the context ends first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func background[T any](work func() T) <-chan T {
-	result := make(chan T, 1)
-	go func() { result <- work() }()
-	return result
-}
-
-// await abandons work that outlives the context. A result that is already there still counts.
-func await[T any](ctx context.Context, result <-chan T) (value T, ok bool) {
-	select {
-	case value = <-result:
-		return value, true
-	case <-ctx.Done():
-	}
-	select {
-	case value = <-result:
-		return value, true
-	default:
-		return value, false
-	}
 }

@@ -224,9 +224,9 @@ func TestProblemsComeAfter30SecondsOnceEach(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, s *scripted) {
 		s.add("a", from(65*time.Second))
 		s.found = func() []Problem {
-			found := []Problem{newProblem(CrashLoop, "etcd", s.age().String())}
+			found := []Problem{newProblem(kindCrashLoop, "etcd", s.age().String())}
 			if s.age() > 45*time.Second {
-				found = append(found, newProblem(DiskFull, "node", "full"))
+				found = append(found, newProblem(kindDiskFull, "node", "full"))
 			}
 			return found
 		}
@@ -259,10 +259,10 @@ func TestSearchForProblemsDoesNotPauseChecks(t *testing.T) {
 func TestLikelyCauseIsAProblemThatBearsOnTheChecks(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, s *scripted) {
 		s.add("a", never)
-		users := newProblem(ImagePull, "pod shop/cart", "typo")
+		users := newProblem(kindImagePull, "pod shop/cart", "typo")
 		users.usersOwn = true
-		s.found = func() []Problem { return []Problem{newProblem(PortInUse, "etcd", "2379"), users} }
-		expectFailure(t, s.wait(t.Context(), time.Second, nil, "a"), failure.GuestStart, "port in use in etcd: 2379", PortInUse.advice(), "!shop/cart", "!cause of a")
+		s.found = func() []Problem { return []Problem{newProblem(kindPortInUse, "etcd", "2379"), users} }
+		expectFailure(t, s.wait(t.Context(), time.Second, nil, "a"), failure.GuestStart, "port in use in etcd: 2379", kindPortInUse.advice(), "!shop/cart", "!cause of a")
 	})
 }
 

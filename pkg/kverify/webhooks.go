@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/localkube/localkube/internal/parallel"
 	"github.com/localkube/localkube/pkg/runner"
 )
 
@@ -68,7 +69,7 @@ func (o *observer) probeWebhooks(ctx context.Context, asOf time.Time) error {
 		}
 		return nil
 	})
-	return joinFindings(append([]error{backendsErr, o.apiServicesAvailable(ctx)}, unmet...))
+	return parallel.JoinInLine(append([]error{backendsErr, o.apiServicesAvailable(ctx)}, unmet...)...)
 }
 
 func (o *observer) backendServes(ctx context.Context, asOf time.Time, backend webhookBackend) error {

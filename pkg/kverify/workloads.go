@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/localkube/localkube/internal/parallel"
 )
 
 // A workload is a Deployment, DaemonSet or StatefulSet.
@@ -136,5 +138,5 @@ func (o *observer) probeWorkloads(ctx context.Context, asOf time.Time) error {
 			errs = append(errs, w.staffed(pods))
 		}
 	}
-	return joinFindings(errs)
+	return parallel.JoinInLine(errs...)
 }

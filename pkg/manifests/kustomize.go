@@ -57,7 +57,7 @@ func (l *loader) kustomize(path string) error {
 		return err
 	}
 	for i := before; i < len(l.objects); i++ {
-		l.objects[i].File, l.objects[i].Line = name, 0
+		l.objects[i].file, l.objects[i].line = name, 0
 		l.objects[i].traceTo(disk.limits.objects)
 	}
 	return nil
@@ -93,7 +93,7 @@ func (o *Object) traceTo(sources []Object) {
 		same = partial
 	}
 	if len(same) == 1 {
-		o.File, o.Line = same[0].File, same[0].Line
+		o.file, o.line = same[0].file, same[0].line
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 // Object is one Kubernetes object, with the place where it was written.
 type Object struct {
 	unstructured.Unstructured
-	File string
-	// Line is 0 for what a kustomization has built, if its source is not known.
-	Line int
+	file string
+	// line is 0 for what a kustomization has built, if its source is not known.
+	line int
 }
 
 // Ref names an object, and holds none of its content.
@@ -67,10 +67,10 @@ type identity struct {
 func (r Ref) identity() identity { return identity{r.gvk().GroupKind(), r.Namespace, r.Name} }
 
 func (o Object) place() string {
-	if o.Line == 0 {
-		return o.File
+	if o.line == 0 {
+		return o.file
 	}
-	return fmt.Sprintf("%s:%d", o.File, o.Line)
+	return fmt.Sprintf("%s:%d", o.file, o.line)
 }
 
 // explain says something of an object, after its file, line and name.

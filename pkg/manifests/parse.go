@@ -72,9 +72,9 @@ func (p *parser) parse(name string, data []byte) error {
 
 // refusal puts the file and line before a fault in its text.
 func refusal(name string, text []byte, fault error) error {
-	place := Object{File: name}
+	place := Object{file: name}
 	if located, ok := errors.AsType[*lineError](fault); ok {
-		place.Line = located.line
+		place.line = located.line
 	}
 	advice := "Correct the file. Nothing was changed."
 	if known, ok := errors.AsType[*failure.Error](fault); ok {
@@ -184,7 +184,7 @@ func (p *parser) addObject(file string, node *yaml.Node, implied schema.GroupVer
 	case len(p.objects) == mostObjects:
 		return tooManyObjects(node.Line)
 	}
-	object := Object{Unstructured: unstructured.Unstructured{Object: content}, File: file, Line: node.Line}
+	object := Object{Unstructured: unstructured.Unstructured{Object: content}, file: file, line: node.Line}
 	if implied.Kind != "" && content["kind"] == nil && content["apiVersion"] == nil {
 		object.SetGroupVersionKind(implied)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/runner"
@@ -77,7 +78,7 @@ func (s *Store) ExportStream(ctx context.Context, image Cached, daemon *Daemon, 
 	}
 	defer staged.discard()
 	var records []record
-	err = pipe(func(saved io.Writer) error {
+	err = stream.Pipe(func(saved io.Writer) error {
 		return daemon.run(ctx, runner.Command{Args: []string{"save", image.ID}, Stdout: saved})
 	}, func(saved io.Reader) (err error) {
 		records, err = staged.admitStream(ctx, saved, expectation{label: image.Name, architecture: architecture})
@@ -177,7 +178,7 @@ func (o *openedImage) listings(tag string) ([]listing, error) {
 	dockerJSON, err := json.Marshal(tarball.Manifest{forDocker})
 	return []listing{
 		{imagearchive.BlobName(imagearchive.DigestOf(manifestJSON)), manifestJSON},
-		{"oci-layout", []byte(`{"imageLayoutVersion":"1.0.0"}`)},
+		{imagearchive.OCILayoutFile, []byte(imagearchive.OCILayout)},
 		{imagearchive.OCIIndexFile, indexJSON},
 		{imagearchive.DockerManifestFile, dockerJSON},
 	}, err

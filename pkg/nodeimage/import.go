@@ -9,9 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/imagearchive"
@@ -52,18 +50,6 @@ func (s *Store) importWith(ctx context.Context, admit func(*stage) ([]record, er
 		images[i] = r.image()
 	}
 	return images, s.commit(ctx, staged, records...)
-}
-
-// isArchivePath tells a --base-image that means a file, even a missing one, from a reference.
-func isArchivePath(text string) bool {
-	if info, err := os.Stat(text); err == nil && !info.IsDir() {
-		return true
-	}
-	if filepath.IsAbs(text) || strings.ContainsAny(text[:1], `./~\`) {
-		return true
-	}
-	return !strings.Contains(text, ":") &&
-		slices.Contains([]string{".tar", ".tgz", ".gz", ".zst", ".bz2"}, strings.ToLower(filepath.Ext(text)))
 }
 
 func openArchiveFile(path string) (*os.File, error) {

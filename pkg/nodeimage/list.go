@@ -3,13 +3,11 @@ package nodeimage
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 // Location is where a cached image is kept.
@@ -126,7 +124,7 @@ func (c Cached) answersTo(selector string) bool {
 		return satisfies(c.KubernetesVersion, version) && (c.Location == InStore || !c.Custom)
 	}
 	ref, err := parseReference(selector)
-	return selector == c.Name || abbreviates(selector, c.ID) || err == nil && ref.names(c.Name, c.registryDigest())
+	return selector == c.Name || imagearchive.Abbreviates(selector, c.ID) || err == nil && ref.names(c.Name, c.registryDigest())
 }
 
 func (c Cached) registryDigest() string { return cmp.Or(c.record.RegistryDigest, c.row.digest) }
@@ -137,62 +135,4 @@ func (c Cached) Is(saved Image) bool {
 		return saved.ID == c.ID
 	}
 	return saved.Reference == c.ID || c.row.digest != "" && strings.HasSuffix(saved.Reference, "@"+c.row.digest)
-}
-
-// Remove deletes an image, and its copy in the daemon if there is one. The daemon may be nil.
-func (s *Store) Remove(ctx context.Context, image Cached, daemon *Daemon) error {
-	if image.Location == InDaemon {
-		return daemon.remove(ctx, image.row.references()...)
-	}
-	if err := s.removeRecord(ctx, image.record); err != nil {
-		return err
-	}
-	if _, underAnotherName, err := s.findID(image.ID); err != nil || underAnotherName || daemon == nil {
-		return err
-	}
-	// A container that still uses the copy keeps it.
-	if err := daemon.remove(ctx, image.record.daemonTag()); !said(err, "conflict", "in use") {
-		return err
-	}
-	return nil
-}
-
-func (s *Store) removeRecord(ctx context.Context, r record) error {
-	unlock, err := s.lockContents(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if err := os.Remove(s.recordPath(r)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return cacheFailure(err)
-	}
-	return s.collectGarbage()
-}
-
-// references returns each name under which the daemon holds the image of this row.
-func (r daemonRow) references() []string {
-	var references []string
-	if r.tag != "" {
-		references = append(references, r.name())
-	}
-	if r.digest != "" {
-		references = append(references, r.repository+"@"+r.digest)
-	}
-	if len(references) == 0 {
-		return []string{r.id}
-	}
-	return references
-}
-
-func (d *Daemon) remove(ctx context.Context, references ...string) error {
-	for _, ref := range references {
-		_, err := d.output(ctx, "image", "rm", ref)
-		if said(err, "conflict", "in use") {
-			return failure.HostNodeImage.Errorf("%s still needs %s: %w", d.Program, ref, err).WithAdvice("Remove the container that uses it first.")
-		}
-		if err != nil && !said(err, "no such image", "image not known") {
-			return failure.DockerUnhealthy.Wrap(err)
-		}
-	}
-	return nil
 }

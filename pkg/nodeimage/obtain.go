@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/progress"
 )
 
@@ -41,7 +42,7 @@ func (s *Store) choose(ctx context.Context, request Request, dryRun bool) (image
 	switch {
 	case request.BaseImage == "":
 		image, err = job.byVersion(ctx)
-	case isArchivePath(request.BaseImage):
+	case imagearchive.NamesFile(request.BaseImage):
 		image, err = job.byArchive(ctx)
 	default:
 		image, err = job.byReference(ctx)
@@ -107,12 +108,12 @@ func (c chooser) byReference(ctx context.Context) (Image, error) {
 	if err != nil {
 		return Image{}, err
 	}
-	isID := idPattern.MatchString(c.BaseImage)
+	isID := imagearchive.IsID(c.BaseImage)
 	if isID {
 		ref = reference{repository: ShortID(c.BaseImage)}
 	}
 	r, inStore, err := c.find(func(r record) bool {
-		return ref.names(r.Name, r.RegistryDigest) || abbreviates(c.BaseImage, r.id()) || c.BaseImage == r.daemonTag()
+		return ref.names(r.Name, r.RegistryDigest) || imagearchive.Abbreviates(c.BaseImage, r.id()) || c.BaseImage == r.daemonTag()
 	})
 	if err != nil {
 		return Image{}, err

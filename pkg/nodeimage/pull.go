@@ -64,7 +64,7 @@ func (s *Store) pull(ctx context.Context, ref reference, version string, report 
 func (s *Store) ping(ctx context.Context, ref reference) error {
 	limited, cancel := context.WithTimeout(ctx, s.patience.contact)
 	defer cancel()
-	_, err := transport.Ping(limited, ref.remote.Context().Registry, s.transport())
+	_, err := transport.Ping(limited, ref.remote.Context().Registry, s.Transport())
 	var answer *transport.Error
 	switch {
 	case errors.As(err, &answer):

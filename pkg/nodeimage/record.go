@@ -171,26 +171,3 @@ func syncDir(path string) {
 		_ = dir.Close()
 	}
 }
-
-// collectGarbage removes the blobs that no record names. The caller holds the contents lock.
-// What cannot be removed now, such as an open file on Windows, goes on a later call.
-func (s *Store) collectGarbage() error {
-	records, err := s.allRecords()
-	if err != nil {
-		return err
-	}
-	wanted := map[string]bool{}
-	for _, r := range records {
-		for _, blob := range r.blobs() {
-			wanted[blob.Digest.Hex] = true
-		}
-	}
-	files, _ := os.ReadDir(s.blobDir())
-	for _, file := range files {
-		if !wanted[file.Name()] {
-			_ = os.Remove(filepath.Join(s.blobDir(), file.Name()))
-		}
-	}
-	s.removeAbandonedStages()
-	return nil
-}

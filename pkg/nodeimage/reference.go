@@ -1,7 +1,6 @@
 package nodeimage
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -11,8 +10,6 @@ import (
 
 // shortIDLength is how many digits of an ID are shown, and the fewest that select an image.
 const shortIDLength = 12
-
-var idPattern = regexp.MustCompile(`^(sha256:)?[0-9a-f]{12,64}$`)
 
 // reference is an image reference, spelled the short way that Docker prints it.
 type reference struct {
@@ -62,11 +59,6 @@ func (r reference) names(imageName, registryDigest string) bool {
 		return r.digest == registryDigest
 	}
 	return r.name() == imageName
-}
-
-// abbreviates reports whether text is an image ID, or enough of its beginning.
-func abbreviates(text, id string) bool {
-	return idPattern.MatchString(text) && strings.HasPrefix(id, "sha256:"+strings.TrimPrefix(text, "sha256:"))
 }
 
 // ShortID returns as much of an image ID as people need.

@@ -52,7 +52,7 @@ func (s *Store) get(ctx context.Context, url string, use func(*http.Response) er
 	if err != nil {
 		return err
 	}
-	response, err := (&http.Client{Transport: s.transport()}).Do(request)
+	response, err := (&http.Client{Transport: s.Transport()}).Do(request)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
@@ -19,17 +20,8 @@ const copyBufferSize = 256 << 10
 
 // copyUntilDone is io.Copy that gives up when the context ends.
 func copyUntilDone(ctx context.Context, to io.Writer, from io.Reader) (int64, error) {
-	return io.Copy(to, cancellableReader(func(p []byte) (int, error) {
-		if err := ctx.Err(); err != nil {
-			return 0, err
-		}
-		return from.Read(p)
-	}))
+	return io.Copy(to, stream.Interruptible(ctx, from))
 }
-
-type cancellableReader func([]byte) (int, error)
-
-func (r cancellableReader) Read(p []byte) (int, error) { return r(p) }
 
 func copyVerified(ctx context.Context, to io.Writer, from io.Reader, want v1.Hash) (int64, error) {
 	hasher := sha256.New()
@@ -52,28 +44,8 @@ func verifyFile(ctx context.Context, path string, want v1.Hash) (size int64, err
 	return copyVerified(ctx, io.Discard, file, want)
 }
 
-// pipe streams what one function writes to another. It reports the error of whichever failed
-// first, because the other's is then only a consequence.
-func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
-	reader, writer := io.Pipe()
-	produced := make(chan error, 1)
-	go func() {
-		err := produce(writer)
-		produced <- err
-		writer.CloseWithError(err)
-	}()
-	err := consume(reader)
-	select {
-	case produceErr := <-produced:
-		if produceErr != nil {
-			return produceErr
-		}
-	default:
-		_ = reader.Close()
-		<-produced
-	}
-	return err
-}
+// pipe lets a reader of one file stop a daemon that would send more.
+var pipe = stream.PipeHead
 
 // replaceFile gives a file its content all at once or not at all.
 func replaceFile(path string, mode os.FileMode, write func(io.Writer) error) error {

@@ -12,8 +12,6 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"k8s.io/klog/v2"
-
-	"github.com/localkube/localkube/pkg/progress"
 )
 
 // maxFruitlessTries is how often in a row a download may be resumed without gaining a byte.
@@ -26,7 +24,8 @@ type resumingTransport struct {
 	patience patience
 }
 
-func (s *Store) transport() http.RoundTripper {
+// Transport returns the store's way to reach registries, which resumes a cut download and gives up on a silent one.
+func (s *Store) Transport() http.RoundTripper {
 	return resumingTransport{base: remote.DefaultTransport, patience: s.patience}
 }
 
@@ -154,31 +153,3 @@ func (b *resumingBody) reopen() error {
 }
 
 func (b *resumingBody) Close() error { return b.body.Close() }
-
-// meter reports a download's progress, at a pace that a terminal can show.
-type meter struct {
-	report      progress.Reporter
-	artifact    string
-	done, total int64
-	reported    time.Time
-}
-
-func (m *meter) Write(p []byte) (int, error) {
-	m.set(m.done + int64(len(p)))
-	return len(p), nil
-}
-
-// set holds back the event that says all is done, which is finish's to send.
-func (m *meter) set(done int64) {
-	m.done = done
-	if time.Since(m.reported) >= 100*time.Millisecond && m.done != m.total {
-		m.reported = time.Now()
-		m.report.Download(m.artifact, m.done, m.total)
-	}
-}
-
-func (m *meter) finish() {
-	if total := max(m.done, m.total); total > 0 {
-		m.report.Download(m.artifact, total, total)
-	}
-}

@@ -15,10 +15,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/localkube/localkube/internal/stream"
 )
 
-// FormatVersion is the version of the file that this build writes.
-const FormatVersion = 1
+// formatVersion is the version of the file that this build writes.
+const formatVersion = 1
 
 const (
 	magic      = "localkube snapshot\n\x00"
@@ -31,13 +33,13 @@ const (
 
 // Errors that callers treat apart.
 var (
-	ErrDamaged     = errors.New("damaged")
-	ErrNotSnapshot = errors.New("not a localkube snapshot")
-	ErrNewerFormat = errors.New("from a newer localkube")
+	errDamaged     = errors.New("damaged")
+	errNotSnapshot = errors.New("not a localkube snapshot")
+	errNewerFormat = errors.New("from a newer localkube")
 )
 
 func damaged(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", ErrDamaged, fmt.Errorf(format, args...))
+	return fmt.Errorf("%w: %w", errDamaged, fmt.Errorf(format, args...))
 }
 
 // header is stored big-endian. Every later format keeps its first two fields.
@@ -59,9 +61,9 @@ func readHeader(r io.Reader) (header, error) {
 	case err != nil:
 		return h, err
 	case string(h.Magic[:]) != magic:
-		return h, ErrNotSnapshot
-	case h.Version > FormatVersion:
-		return h, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewerFormat, h.Version, FormatVersion)
+		return h, errNotSnapshot
+	case h.Version > formatVersion:
+		return h, fmt.Errorf("%w (format %d; this one reads up to %d)", errNewerFormat, h.Version, formatVersion)
 	case h.Version == 0, h.ManifestOffset < headerSize, h.ManifestOffset > largestSnapshot, h.ManifestSize > largestManifest:
 		return h, damaged("its header is not valid")
 	}
@@ -106,7 +108,7 @@ func verifyParts(ctx context.Context, file io.ReaderAt, parts []Part) error {
 	buffer := make([]byte, copyBuffer)
 	for _, part := range parts {
 		sum := sha256.New()
-		if _, err := io.CopyBuffer(sum, interruptible{ctx, part.open(file)}, buffer); err != nil {
+		if _, err := io.CopyBuffer(sum, stream.Interruptible(ctx, part.open(file)), buffer); err != nil {
 			return err
 		}
 		if hex.EncodeToString(sum.Sum(nil)) != part.SHA256 {
@@ -114,19 +116,6 @@ func verifyParts(ctx context.Context, file io.ReaderAt, parts []Part) error {
 		}
 	}
 	return nil
-}
-
-// interruptible ends a long copy with its context.
-type interruptible struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r interruptible) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(p)
 }
 
 // writer lays a file out.
@@ -169,6 +158,6 @@ func (w *writer) finish(m Manifest) error {
 	if _, err := w.file.WriteAt(encoded, w.length); err != nil {
 		return err
 	}
-	h := header{[len(magic)]byte([]byte(magic)), FormatVersion, w.length, uint32(len(encoded)), sha256.Sum256(encoded)}
+	h := header{[len(magic)]byte([]byte(magic)), formatVersion, w.length, uint32(len(encoded)), sha256.Sum256(encoded)}
 	return binary.Write(io.NewOffsetWriter(w.file, 0), binary.BigEndian, h)
 }

@@ -152,7 +152,7 @@ func TestEveryChangedByteAndEveryCutIsFound(t *testing.T) {
 		if _, err := readWhole(t, changed); err == nil {
 			t.Errorf("a change at byte %d passed", at)
 		}
-		if _, err := readWhole(t, data[:at]); !errors.Is(err, ErrDamaged) {
+		if _, err := readWhole(t, data[:at]); !errors.Is(err, errDamaged) {
 			t.Errorf("a cut at byte %d gave %v", at, err)
 		}
 	}
@@ -175,19 +175,19 @@ func TestImportRefusesAndLeavesNothing(t *testing.T) {
 		data []byte
 		want error
 	}{
-		"empty":             {nil, ErrNotSnapshot},
-		"text":              {[]byte("apiVersion: v1\n"), ErrNotSnapshot},
-		"newer":             {newer, ErrNewerFormat},
-		"cut export":        {exported[:len(exported)-5], ErrDamaged},
-		"two exports":       {slices.Concat(exported, exported), ErrDamaged},
-		"changed content":   {bytes.Replace(data, []byte("layer"), []byte("LAYER"), 1), ErrDamaged},
-		"path as name":      {edited(func(m *Manifest) { m.Name = "../../outside" }), ErrDamaged},
-		"path as CNI":       {edited(func(m *Manifest) { m.Settings.CNI = "/etc/passwd" }), ErrDamaged},
-		"bad node name":     {edited(func(m *Manifest) { m.Nodes[0].Name = "a\nb" }), ErrDamaged},
-		"no node":           {edited(func(m *Manifest) { m.Nodes = nil }), ErrDamaged},
-		"option as image":   {edited(func(m *Manifest) { m.Nodes[0].Images[0].Names[0] = "--all" }), ErrDamaged},
-		"missing blob":      {edited(func(m *Manifest) { m.Blobs = nil }), ErrDamaged},
-		"part past the end": {edited(func(m *Manifest) { m.Blobs[0].Size = 1 << 62 }), ErrDamaged},
+		"empty":             {nil, errNotSnapshot},
+		"text":              {[]byte("apiVersion: v1\n"), errNotSnapshot},
+		"newer":             {newer, errNewerFormat},
+		"cut export":        {exported[:len(exported)-5], errDamaged},
+		"two exports":       {slices.Concat(exported, exported), errDamaged},
+		"changed content":   {bytes.Replace(data, []byte("layer"), []byte("LAYER"), 1), errDamaged},
+		"path as name":      {edited(func(m *Manifest) { m.Name = "../../outside" }), errDamaged},
+		"path as CNI":       {edited(func(m *Manifest) { m.Settings.CNI = "/etc/passwd" }), errDamaged},
+		"bad node name":     {edited(func(m *Manifest) { m.Nodes[0].Name = "a\nb" }), errDamaged},
+		"no node":           {edited(func(m *Manifest) { m.Nodes = nil }), errDamaged},
+		"option as image":   {edited(func(m *Manifest) { m.Nodes[0].Images[0].Names[0] = "--all" }), errDamaged},
+		"missing blob":      {edited(func(m *Manifest) { m.Blobs = nil }), errDamaged},
+		"part past the end": {edited(func(m *Manifest) { m.Blobs[0].Size = 1 << 62 }), errDamaged},
 	} {
 		t.Run(name, func(t *testing.T) {
 			store := newStore(t)

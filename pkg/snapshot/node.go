@@ -76,31 +76,6 @@ func parseInventory(output string) inventory {
 
 func bare(digest string) string { return strings.TrimPrefix(digest, "sha256:") }
 
-// pipe streams from one function to the other, and returns the error of the one that failed first.
-func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
-	r, w := io.Pipe()
-	produced := make(chan error, 1)
-	go func() {
-		err := produce(w)
-		produced <- err
-		w.CloseWithError(err)
-	}()
-	err := consume(r)
-	if err == nil {
-		_, err = io.Copy(io.Discard, r)
-	}
-	select {
-	case first := <-produced:
-		if first != nil && !errors.Is(first, io.ErrClosedPipe) {
-			return first
-		}
-	default:
-		r.Close()
-		<-produced
-	}
-	return err
-}
-
 func outputOf(ctx context.Context, node runner.Runner, script string, stdin io.Reader) func(io.Writer) error {
 	return func(w io.Writer) error {
 		return node.Run(ctx, runner.Command{Args: runner.Script(script), Stdin: stdin, Stdout: w})

@@ -125,7 +125,7 @@ func FuzzObjects(f *testing.F) {
 	check(f, writeEntry(&objects, stored(f, "secrets/a/b", &corev1.Secret{Type: corev1.SecretTypeServiceAccountToken})))
 	f.Add(objects.Bytes(), "a\nb")
 	f.Fuzz(func(t *testing.T, objects []byte, ca string) {
-		if err := writeRequests(io.Discard, bytes.NewReader(objects), newScrub(ca)); err != nil && !errors.Is(err, ErrDamaged) {
+		if err := writeRequests(io.Discard, bytes.NewReader(objects), newScrub(ca)); err != nil && !errors.Is(err, errDamaged) {
 			t.Fatal(err)
 		}
 	})

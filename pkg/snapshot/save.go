@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
 	"time"
 
+	"github.com/localkube/localkube/internal/parallel"
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/manifests"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/progress"
@@ -82,12 +83,11 @@ type capture struct {
 
 // state reads objects and files while no pod of any node runs, so that they are all of one moment.
 func (c *capture) state(ctx context.Context) (err error) {
-	releases, failures := make([]func() error, len(c.Nodes)), make([]error, len(c.Nodes))
-	var all sync.WaitGroup
-	for index, node := range c.Nodes {
-		all.Go(func() { releases[index], failures[index] = hold(ctx, node) })
-	}
-	all.Wait()
+	releases := make([]func() error, len(c.Nodes))
+	failures := parallel.Each(c.Nodes, func(index int, node runner.Runner) (err error) {
+		releases[index], err = hold(ctx, node)
+		return err
+	})
 	defer func() {
 		for _, release := range releases {
 			if release != nil {
@@ -100,7 +100,7 @@ func (c *capture) state(ctx context.Context) (err error) {
 	}
 
 	c.manifest.Objects, err = c.out.add(func(w io.Writer) error {
-		return pipe(outputOf(ctx, c.Nodes[0], script("dump"), nil), func(answer io.Reader) error { return storeRange(w, answer) })
+		return stream.Pipe(outputOf(ctx, c.Nodes[0], script("dump"), nil), func(answer io.Reader) error { return storeRange(w, answer) })
 	})
 	if err != nil {
 		return fmt.Errorf("reading etcd: %w", err)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/runner"
 )
 
@@ -149,7 +150,7 @@ func (c *capture) addBlobs(ctx context.Context, node runner.Runner, digests []st
 		return nil
 	}
 	pack := withCommon(`tar --create --file - --hard-dereference --directory "/var/$blobs" --files-from -`)
-	return pipe(outputOf(ctx, node, pack, strings.NewReader(strings.Join(digests, "\n")+"\n")), func(r io.Reader) error {
+	return stream.Pipe(outputOf(ctx, node, pack, strings.NewReader(strings.Join(digests, "\n")+"\n")), func(r io.Reader) error {
 		for archive := tar.NewReader(r); ; {
 			header, err := archive.Next()
 			if errors.Is(err, io.EOF) {

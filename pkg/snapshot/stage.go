@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/runner"
 )
@@ -38,7 +39,7 @@ func (s *Snapshot) stageState(ctx context.Context, index int, node runner.Runner
 	if index == 0 && found.keys != s.Keys {
 		identity = newScrub(s.CA)
 	}
-	err := pipe(func(w io.Writer) error {
+	err := stream.Pipe(func(w io.Writer) error {
 		if _, err := io.Copy(w, s.Nodes[index].Files.open(s.file)); err != nil || index > 0 {
 			return err
 		}

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/cruntime"
+	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/runner"
 )
@@ -108,7 +110,7 @@ func (s *Snapshot) stageImages(ctx context.Context, index int, node runner.Runne
 	if err := s.verify(ctx, blobs); err != nil {
 		return Renaming{}, err
 	}
-	err := pipe(func(w io.Writer) error { return s.writeLayout(w, blobs, layoutIndex) }, func(archive io.Reader) error {
+	err := stream.Pipe(func(w io.Writer) error { return s.writeLayout(w, blobs, layoutIndex) }, func(archive io.Reader) error {
 		_, err := cruntime.ImportImages(ctx, node, archive)
 		return err
 	})
@@ -125,7 +127,7 @@ func (s *Snapshot) layout(images []Image) (blobs []Part, index imageDocument) {
 	for _, image := range images {
 		index.Manifests = append(index.Manifests, descriptor{
 			MediaType: image.MediaType, Digest: "sha256:" + image.Digest, Size: stored[image.Digest].Size,
-			Annotations: map[string]string{"io.containerd.image.name": stagedPrefix + image.Digest},
+			Annotations: map[string]string{imagearchive.ContainerdNameAnnotation: stagedPrefix + image.Digest},
 		})
 		for _, digest := range image.Blobs {
 			if !taken[digest] {
@@ -147,6 +149,6 @@ func (s *Snapshot) writeLayout(w io.Writer, blobs []Part, index imageDocument) e
 		}
 	}
 	encoded, err := json.Marshal(index)
-	return errors.Join(err, addFile(archive, "index.json", encoded),
-		addFile(archive, "oci-layout", []byte(`{"imageLayoutVersion":"1.0.0"}`)), archive.Close())
+	return errors.Join(err, addFile(archive, imagearchive.OCIIndexFile, encoded),
+		addFile(archive, imagearchive.OCILayoutFile, []byte(imagearchive.OCILayout)), archive.Close())
 }

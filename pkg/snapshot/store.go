@@ -79,11 +79,11 @@ func unreadable(subject string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, ErrNewerFormat):
+	case errors.Is(err, errNewerFormat):
 		return failure.HostSnapshot.Errorf("%s is %w", subject, err).WithAdvice("Use that newer localkube for it.")
-	case errors.Is(err, ErrNotSnapshot):
+	case errors.Is(err, errNotSnapshot):
 		return failure.HostSnapshot.Errorf("%s is %w", subject, err).WithAdvice("Import a file that `localkube snapshot export` wrote.")
-	case errors.Is(err, ErrDamaged):
+	case errors.Is(err, errDamaged):
 		return failure.HostSnapshot.Errorf("%s is %w", subject, err).WithAdvice("It cannot be mended: save it anew, or import a whole copy.")
 	}
 	return failure.HostSnapshot.Errorf("%s: %w", subject, err)

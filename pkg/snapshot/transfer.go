@@ -12,6 +12,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/atomicfile"
 	"github.com/localkube/localkube/pkg/failure"
 )
@@ -32,7 +33,7 @@ func (s *Snapshot) Export(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(packed, interruptible{ctx, io.NewSectionReader(s.file, 0, s.Size)})
+	_, err = io.Copy(packed, stream.Interruptible(ctx, io.NewSectionReader(s.file, 0, s.Size)))
 	if err := cmp.Or(err, packed.Close()); err != nil {
 		return failure.HostSnapshot.Errorf("exporting snapshot %q: %w", s.Name, err)
 	}
@@ -96,7 +97,7 @@ func (s Store) Import(ctx context.Context, r io.Reader, options ImportOptions) (
 }
 
 func receive(ctx context.Context, r io.Reader, file *os.File) (*Snapshot, error) {
-	buffered := bufio.NewReader(interruptible{ctx, r})
+	buffered := bufio.NewReader(stream.Interruptible(ctx, r))
 	var plain io.Reader = buffered
 	switch start, err := buffered.Peek(len(zstdMagic)); {
 	case err != nil && !errors.Is(err, io.EOF):
@@ -109,7 +110,7 @@ func receive(ctx context.Context, r io.Reader, file *os.File) (*Snapshot, error)
 		defer unpacked.Close()
 		plain = blamed{unpacked}
 	case string(start) != magic[:len(zstdMagic)]:
-		return nil, ErrNotSnapshot
+		return nil, errNotSnapshot
 	}
 	h, err := readHeader(plain)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/atomicfile"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/runner"
@@ -52,7 +53,7 @@ func fetch(ctx context.Context, node runner.Runner, source, target string, repor
 	case "special":
 		return errors.New("it is neither a file nor a folder")
 	case "folder":
-		return stream(func(w io.Writer) error {
+		return stream.SystemPipe(func(w io.Writer) error {
 			return node.Run(ctx, runner.Command{Args: runner.Script(packFolder, source), Stdout: w})
 		}, func(r io.Reader) error { return unpack(r, target, report) })
 	}

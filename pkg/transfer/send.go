@@ -5,7 +5,6 @@ package transfer
 
 import (
 	"archive/tar"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,8 +14,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/runner"
 )
@@ -59,7 +57,7 @@ func send(ctx context.Context, node runner.Runner, source, target string) error 
 	case err != nil:
 		return err
 	case info.IsDir():
-		return stream(func(w io.Writer) error { return pack(w, source) }, func(r io.Reader) error {
+		return stream.SystemPipe(func(w io.Writer) error { return pack(w, source) }, func(r io.Reader) error {
 			return node.Run(ctx, runner.Command{Args: runner.Script(receiveFolder, target, nameInTarget(filepath.Base(source)), octalMode(info)), Stdin: r})
 		})
 	case !info.Mode().IsRegular():
@@ -90,35 +88,6 @@ func pack(w io.Writer, folder string) error {
 		return err
 	}
 	return archive.Close()
-}
-
-// stream pipes one function into another, and returns the failure that caused the other.
-func stream(write func(io.Writer) error, read func(io.Reader) error) error {
-	// A pipe of the system's lets a program that leaves its input unread end at once.
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	var writing errgroup.Group
-	ended := make(chan struct{})
-	writing.Go(func() error {
-		defer writer.Close()
-		defer close(ended)
-		return write(writer)
-	})
-	readErr := read(reader)
-	select {
-	case <-ended:
-		_ = reader.Close()
-		return cmp.Or(writing.Wait(), readErr)
-	default:
-	}
-	if readErr == nil {
-		// tar pads its output beyond the mark at which a reader stops.
-		_, _ = io.Copy(io.Discard, reader)
-	}
-	_ = reader.Close()
-	return cmp.Or(readErr, writing.Wait())
 }
 
 // Pass copies between nodes by way of a temporary folder of this machine.

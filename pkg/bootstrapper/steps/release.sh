@@ -8,8 +8,7 @@ if [ -e "$state/node-pending" ]; then
 	kubeadm init phase upload-config kubelet --config /kind/kubeadm.conf >/dev/null
 	# This release's kubelet shows a static pod that predates the Node only at its next sync, up to 90 s later.
 	if grep -q '^v1\.31\.' /kind/version; then
-		# Not while it is starting a container.
-		for _ in $(seq 100); do pgrep -x runc >/dev/null || break; sleep 0.05; done
+		await_runc
 		systemctl restart kubelet
 	fi
 	rm "$state/node-pending"

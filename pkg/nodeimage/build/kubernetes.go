@@ -9,11 +9,7 @@ import (
 	"github.com/localkube/localkube/pkg/failure"
 )
 
-const (
-	oldestKubernetes = "v1.31"
-	// defaultCompiled is built when no version is asked for and conda-forge offers none.
-	defaultCompiled = "v1.36.1"
-)
+const oldestKubernetes = "v1.31"
 
 func nodePrograms() []string { return []string{"kubeadm", "kubectl", "kubelet"} }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/pkg/nodeimage"
 )
 
 const kubernetesModule = "k8s.io/kubernetes"
@@ -18,7 +19,7 @@ const kubernetesModule = "k8s.io/kubernetes"
 // moduleRelease finds the release to compile, and makes sure that it exists.
 func (b *builder) moduleRelease(ctx context.Context, asked string) (string, error) {
 	if asked == "" {
-		return defaultCompiled, nil
+		return nodeimage.DefaultVersion, nil
 	}
 	if isExact(asked) {
 		_, err := kubernetesGoMod(ctx, asked)

@@ -1,0 +1,92 @@
+package nodeimage
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
+// Remove deletes an image, and its copy in the daemon if there is one. The daemon may be nil.
+func (s *Store) Remove(ctx context.Context, image Cached, daemon *Daemon) error {
+	if image.Location == InDaemon {
+		return daemon.remove(ctx, image.row.references()...)
+	}
+	if err := s.removeRecord(ctx, image.record); err != nil {
+		return err
+	}
+	if _, underAnotherName, err := s.findID(image.ID); err != nil || underAnotherName || daemon == nil {
+		return err
+	}
+	// A container that still uses the copy keeps it.
+	if err := daemon.remove(ctx, image.record.daemonTag()); !said(err, "conflict", "in use") {
+		return err
+	}
+	return nil
+}
+
+func (s *Store) removeRecord(ctx context.Context, r record) error {
+	unlock, err := s.lockContents(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := os.Remove(s.recordPath(r)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return cacheFailure(err)
+	}
+	return s.collectGarbage()
+}
+
+// references returns each name under which the daemon holds the image of this row.
+func (r daemonRow) references() []string {
+	var references []string
+	if r.tag != "" {
+		references = append(references, r.name())
+	}
+	if r.digest != "" {
+		references = append(references, r.repository+"@"+r.digest)
+	}
+	if len(references) == 0 {
+		return []string{r.id}
+	}
+	return references
+}
+
+func (d *Daemon) remove(ctx context.Context, references ...string) error {
+	for _, ref := range references {
+		_, err := d.output(ctx, "image", "rm", ref)
+		if said(err, "conflict", "in use") {
+			return failure.HostNodeImage.Errorf("%s still needs %s: %w", d.Program, ref, err).WithAdvice("Remove the container that uses it first.")
+		}
+		if err != nil && !said(err, "no such image", "image not known") {
+			return failure.DockerUnhealthy.Wrap(err)
+		}
+	}
+	return nil
+}
+
+// collectGarbage removes the blobs that no record names. The caller holds the contents lock.
+// What cannot be removed now, such as an open file on Windows, goes on a later call.
+func (s *Store) collectGarbage() error {
+	records, err := s.allRecords()
+	if err != nil {
+		return err
+	}
+	wanted := map[string]bool{}
+	for _, r := range records {
+		for _, blob := range r.blobs() {
+			wanted[blob.Digest.Hex] = true
+		}
+	}
+	files, _ := os.ReadDir(s.blobDir())
+	for _, file := range files {
+		if !wanted[file.Name()] {
+			_ = os.Remove(filepath.Join(s.blobDir(), file.Name()))
+		}
+	}
+	s.removeAbandonedStages()
+	return nil
+}
