@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/localkube/localkube/pkg/cluster"
 	"github.com/localkube/localkube/pkg/profile"
 )
@@ -19,10 +17,6 @@ func accessSettings() settingTable {
 		{name: "mount-string", shape: repeated, usage: "show a folder of this machine in every node, as HOST:NODE[:ro]",
 			isPath: namesMount, apply: addMounts},
 	}
-}
-
-func accessCommands(a *app) []*cobra.Command {
-	return []*cobra.Command{newPortCommand(a), newCopyCommand(a), newMountCommand(a)}
 }
 
 // namesMount holds for a well-formed mount, which begins with a path. Any other is refused as it was typed.

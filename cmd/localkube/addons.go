@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -48,15 +47,7 @@ func (a *app) addonChangeCommand(change func(*cluster.Cluster, context.Context, 
 		if err != nil {
 			return err
 		}
-		name, err := a.profileName()
-		if err != nil {
-			return err
-		}
-		c, err := a.clusterNamed(name, a.reporter())
-		if err != nil {
-			return err
-		}
-		companion, err := a.companionCommand(name)
+		c, companion, err := a.clusterWithCompanion(a.reporter())
 		if err != nil {
 			return err
 		}
@@ -85,11 +76,10 @@ type listedAddon struct {
 
 func newAddonsListCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "list",
-		Short:             "List the add-ons, and which are enabled",
-		Example:           "  localkube addons list\n  localkube addons list -o json",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "list",
+		Short:   "List the add-ons, and which are enabled",
+		Example: "  localkube addons list\n  localkube addons list -o json",
+		Args:    noArgs,
 	}
 	output := addChoiceFlag(cmd, "output", "o", "form of the output", "list", "json")
 	docs := cmd.Flags().BoolP("docs", "d", false, "show where each is documented, and its image")
@@ -130,7 +120,7 @@ func listAddon(addon addons.Addon, p *profile.Profile, docs bool) listedAddon {
 }
 
 func (a *app) printAddonTable(p *profile.Profile, docs bool) error {
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(a.stdout)
 	row := func(name, profile, status, summary, image, link string) {
 		cells := []string{name}
 		if p != nil {

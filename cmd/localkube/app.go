@@ -68,11 +68,14 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return int(status)
 	}
 	a.failEvaluation(cmd)
-	fmt.Fprintf(a.stderr, "Exiting due to %s: %s\n", failed.Reason.ID, printable(strings.TrimSpace(failed.Error())))
-	if failed.Advice != "" {
-		fmt.Fprintln(a.stderr, printable(a.inOwnName(failed.Advice)))
-	}
+	fmt.Fprintln(a.stderr, fitTo(a.stderr, 0, "Exiting due to "+failed.Reason.ID+": "+a.explain(failed)))
+	a.annotate(cmd, failed)
 	return failed.Reason.ExitCode
+}
+
+// explain gives a failure's message, and under it the way out.
+func (a *app) explain(failed *failure.Error) string {
+	return printable(strings.TrimSpace(strings.TrimSpace(failed.Error()) + "\n" + a.inOwnName(failed.Advice)))
 }
 
 func (a *app) output() renderer {

@@ -38,13 +38,10 @@ A PATH is a file, a folder, a kustomization, or - for standard input.`,
 		if err != nil {
 			return err
 		}
-		options := cluster.ApplyOptions{Manifests: settings.Manifests, Timeout: settings.Timeout}
+		options := cluster.ApplyOptions{Manifests: settings.Manifests, Checks: askedChecks(settings), Timeout: settings.Timeout}
 		options.Stdin = a.stdin
 		for _, path := range paths {
 			options.Paths = append(options.Paths, a.expandTilde(path))
-		}
-		if checks := settings.Settings.Wait; checks != nil {
-			options.Checks = append([]string{}, *checks...)
 		}
 		c, err := a.cluster(a.reporter())
 		if err != nil {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -45,10 +44,10 @@ func newCacheListCommand(a *app) *cobra.Command {
 		if output.chosen == "json" {
 			return json.NewEncoder(a.stdout).Encode(append([]cluster.Cache{}, caches...))
 		}
-		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+		table := newTable(a.stdout)
 		fmt.Fprintln(table, "DRIVER\tHOLDS\tSIZE\tIN USE\tLOCATION")
 		for _, cache := range caches {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%t\t%s\n", cache.Driver, cache.Holds, sizeOf(cache), cache.InUse, cache.Location)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%t\t%s\n", cache.Driver, cache.Holds, megabytes(cache.Bytes), cache.InUse, cache.Location)
 		}
 		return table.Flush()
 	}
@@ -74,13 +73,11 @@ func (a *app) pruneCaches(ctx context.Context) error {
 		if cache.InUse {
 			a.reporter().Info("Kept %s, which a node uses", cache.Location)
 		} else {
-			a.reporter().Info("Dropped %s (%s)", cache.Location, sizeOf(cache))
+			a.reporter().Info("Dropped %s (%s)", cache.Location, megabytes(cache.Bytes))
 		}
 	}
 	return nil
 }
-
-func sizeOf(cache cluster.Cache) string { return fmt.Sprintf("%.1f MB", float64(cache.Bytes)/1e6) }
 
 // nativeRoot returns the --native-root of the environment or of `config set`, if there is one.
 func (a *app) nativeRoot() (string, error) {

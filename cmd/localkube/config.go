@@ -16,8 +16,8 @@ func newConfigCommand(a *app) *cobra.Command {
 	config := &cobra.Command{
 		Use:   "config",
 		Short: "Save defaults for new clusters",
-		Long: "Save defaults for new clusters. The keys are the flags of start:\n\n  " +
-			strings.Join(allSettings().storable().names(), "\n  "),
+		Long: "Save defaults for new clusters. The keys are the flags of start:\n\n" +
+			strings.Join(allSettings().storable().names(), ", ") + ".",
 		Example: "  localkube config set memory 4g\n  localkube config view",
 	}
 	config.AddCommand(

@@ -53,14 +53,13 @@ func (a *app) dialectOf(shell string) dialect {
 func newDockerEnvCommand(a *app, engine string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   engine + "-env",
-		Short: "Turn auto-load on, so that pods run the images that you build with " + engine,
+		Short: "Have pods run the images that you build with " + engine,
 		Long: `Turn auto-load on, for scripts that were written for minikube. Builds stay in your
 own ` + engine + `, and an image is loaded when a pod names it. The shell code that this
 prints is harmless, or fails if auto-load could not be turned on.`,
-		Example:           fmt.Sprintf("  eval $(localkube %[1]s-env)\n  localkube %[1]s-env --shell=fish | source", engine),
-		Annotations:       map[string]string{evaluated: "true"},
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example:     fmt.Sprintf("  eval $(localkube %[1]s-env)\n  localkube %[1]s-env --shell=fish | source", engine),
+		Annotations: map[string]string{evaluated: "true"},
+		Args:        noArgs,
 	}
 	shell := addChoiceFlag(cmd, "shell", "", "the language to print", append([]string{"auto"}, slices.Sorted(maps.Keys(dialects()))...)...)
 	unset := cmd.Flags().BoolP("unset", "u", false, "print code that undoes the other; auto-load stays on for the images that were built")

@@ -16,9 +16,8 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Short: "Check that this machine can run a cluster",
 		Long: `Check drivers, cgroups, memory, disk, inotify limits, proxy and subnet, and say
 how to fix each. Exits 1 when it finds a problem; warnings exit 0.`,
-		Example:           "  localkube doctor",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  localkube doctor",
+		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			home, err := a.home()
 			if err != nil {
@@ -40,7 +39,7 @@ func printFindings(out io.Writer, findings []doctor.Finding) (verdict error) {
 		if finding.Fix != "" {
 			text += "\nFix: " + finding.Fix
 		}
-		fmt.Fprintf(out, "%-*s%s\n", len(indent), finding.Level, strings.ReplaceAll(printable(text), "\n", "\n"+indent))
+		fmt.Fprintf(out, "%-*s%s\n", len(indent), finding.Level, strings.ReplaceAll(fitTo(out, len(indent), printable(text)), "\n", "\n"+indent))
 		if finding.Level == doctor.Problem {
 			verdict = exitStatus(1)
 		}

@@ -21,7 +21,7 @@ type choice struct {
 
 func addChoiceFlag(cmd *cobra.Command, name, shorthand, usage string, words ...string) *choice {
 	c := &choice{words: words, chosen: words[0], notify: func(string) {}}
-	cmd.Flags().VarP(c, name, shorthand, usage+": "+strings.Join(words, " or "))
+	cmd.Flags().VarP(c, name, shorthand, usage+": "+oneOf(words))
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 	return c
 }
@@ -33,7 +33,7 @@ func (c *choice) Type() string { return "string" }
 func (c *choice) Set(text string) error {
 	word := strings.ToLower(strings.TrimSpace(text))
 	if !slices.Contains(c.words, word) {
-		return fmt.Errorf("it must be %s", strings.Join(c.words, " or "))
+		return fmt.Errorf("it must be %s", oneOf(c.words))
 	}
 	c.chosen = word
 	c.notify(word)

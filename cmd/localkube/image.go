@@ -88,9 +88,10 @@ func newImageLoadCommand(a *app) *cobra.Command {
 			return failure.Usage.Errorf("--pull goes with neither --daemon nor --overwrite=false").WithAdvice("Leave one of them out.")
 		case *pull:
 			return c.PullImage(ctx, source)
-		case source == "-" && isTerminal(a.stdin):
-			return failure.Usage.Errorf("standard input is a terminal, not an archive").WithAdvice("Pipe one in, or give the image's name.")
 		case source == "-":
+			if err := a.checkPipedIn("an archive"); err != nil {
+				return err
+			}
 			options.Archive, source = a.stdin, "standard input"
 		case *daemon && !*remote:
 			options.Places = images.OnlyEngines
@@ -106,7 +107,7 @@ func newImageBuildCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "build PATH|URL|-",
 		Short:   "Build an image with your Docker or Podman, and load it",
-		Example: "  localkube image build -t app:dev .\n  localkube image build -t app:dev -f Dockerfile.dev --build-opt=build-arg=MODE=debug .",
+		Example: "  localkube image build -t app:dev .\n  localkube image build -t app:dev -f Dockerfile.dev .\n  localkube image build -t app:dev --build-opt=build-arg=MODE=debug .",
 		Args:    cobra.ExactArgs(1),
 	}
 	var build images.Build

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -21,10 +20,10 @@ func newImageListCommand(a *app) *cobra.Command {
 		Aliases: []string{"list"},
 		Short:   "List the images in the running nodes",
 		Example: "  localkube image ls\n  localkube image ls --format table",
-		Args:    noArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Args:    noArgs,
 	}
 	formats := []string{"short", "table", "json", "yaml"}
-	asked := cmd.Flags().String("format", formats[0], "form of the list: "+strings.Join(formats, " or "))
+	asked := cmd.Flags().String("format", formats[0], "form of the list: "+oneOf(formats))
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		report, format := a.asideReporter(), strings.ToLower(strings.TrimSpace(*asked))
@@ -84,7 +83,7 @@ func printImageTable(out io.Writer, listed []cruntime.Image) error {
 		}
 	}
 	slices.Sort(rows)
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := newTable(out)
 	fmt.Fprint(table, "IMAGE\tTAG\tIMAGE ID\tSIZE\n", strings.Join(rows, ""))
 	return table.Flush()
 }

@@ -32,9 +32,10 @@ func newImageSaveCommand(a *app) *cobra.Command {
 		case *daemon:
 			return c.SaveImageToEngine(cmd.Context(), args[0])
 		case args[1] != "-":
-			return failure.HostImage.Wrap(writeWhole(args[1], save))
-		case isTerminal(a.stdout):
-			return failure.Usage.Errorf("standard output is a terminal, which cannot show an archive").WithAdvice("Give a file, or pipe the output.")
+			return failure.HostImage.Wrap(writeWhole(a.expandTilde(args[1]), save))
+		}
+		if err := a.checkPipedOut("an archive"); err != nil {
+			return err
 		}
 		return save(a.stdout)
 	}

@@ -8,11 +8,10 @@ import (
 
 func newIPCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "ip",
-		Short:             "Print a node's address",
-		Example:           `  curl "http://$(localkube ip):30080/"`,
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "ip",
+		Short:   "Print a node's address",
+		Example: `  curl "http://$(localkube ip):30080/"`,
+		Args:    noArgs,
 	}
 	node := a.addNodeFlag(cmd, "n", "the node (default: the control plane)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -16,11 +16,10 @@ import (
 
 func newLogsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "logs",
-		Short:             "Print the logs of a node's Kubernetes components",
-		Example:           "  localkube logs --problems\n  localkube logs --length=500 --file=logs.txt\n  localkube logs -f",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "logs",
+		Short:   "Print the logs of a node's Kubernetes components",
+		Example: "  localkube logs --problems\n  localkube logs --length=500 --file=logs.txt\n  localkube logs -f",
+		Args:    noArgs,
 	}
 	var options kverify.LogOptions
 	cmd.Flags().BoolVarP(&options.Follow, "follow", "f", false, "go on printing new lines")

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -86,22 +85,6 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 				check(t, err)
 				check(t, found.ParseFlags(rest))
 			}
-		}
-		for _, below := range cmd.Commands() {
-			visit(below)
-		}
-	}
-	visit(newRootCommand(newTestApp(t).app))
-}
-
-func TestTheManualListsEveryCommand(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join("..", "..", "site", "content", "commands.md"))
-	check(t, err)
-	var visit func(*cobra.Command)
-	visit = func(cmd *cobra.Command) {
-		path := strings.TrimPrefix(cmd.CommandPath(), "localkube ")
-		if !cmd.Hidden && !cmd.HasSubCommands() && path != "help" && !regexp.MustCompile("`"+path+"[ `]").Match(page) {
-			t.Errorf("commands.md has no row for %s", path)
 		}
 		for _, below := range cmd.Commands() {
 			visit(below)

@@ -10,7 +10,7 @@ import (
 func newMountCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mount HOST:NODE[:ro]",
-		Short: "Show a folder of this machine in the running nodes, until interrupted",
+		Short: "Show a folder of this machine in the nodes, until interrupted",
 		Long: `Show a folder of this machine in the running nodes, until this command is interrupted
 or the cluster stops. It needs the native driver. For a mount that lasts, on any
 driver, use start --mount-string.`,

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -37,7 +36,7 @@ func soleControlPlane(advice string) error {
 	return failure.Usage.Errorf("a cluster has one control plane, and cannot be given more").WithAdvice("%s", advice)
 }
 
-func nodeCommands(a *app) []*cobra.Command {
+func newNodeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "node",
 		Short:   "Add, delete, start, stop and list nodes",
@@ -54,16 +53,15 @@ func nodeCommands(a *app) []*cobra.Command {
 			Short:   "Delete a worker, its pods and its data",
 			Example: "  localkube node delete m03",
 		}))
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func newNodeAddCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "add",
-		Short:             "Add a worker to a running cluster, and wait until it can run pods",
-		Example:           "  localkube node add\n  localkube node add --delete-on-failure --wait-timeout=2m",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "add",
+		Short:   "Add a worker to a running cluster, and wait until it can run pods",
+		Example: "  localkube node add\n  localkube node add --delete-on-failure --wait-timeout=2m",
+		Args:    noArgs,
 	}
 	worker := cmd.Flags().Bool("worker", true, "the node runs workloads; only true is taken")
 	controlPlane := cmd.Flags().Bool("control-plane", false, "the node is a control plane; only false is taken")
@@ -114,43 +112,36 @@ func (a *app) addNodeStartFlags(cmd *cobra.Command, names ...string) func() (*cl
 		if err != nil {
 			return nil, options, err
 		}
-		name, err := a.profileName()
-		if err != nil {
-			return nil, options, err
-		}
-		if options.CompanionCommand, err = a.companionCommand(name); err != nil {
-			return nil, options, err
-		}
-		c, err := a.clusterNamed(name, a.reporter())
+		c, companion, err := a.clusterWithCompanion(a.reporter())
+		options.CompanionCommand = companion
 		return c, options, err
 	}
 }
 
 func (a *app) nodeEndingCommand(end func(*cluster.Cluster, context.Context, string, time.Duration) error, cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = oneNode, a.completeOneNode
-	timeout := cmd.Flags().String("stop-timeout", "", "how long workloads get after SIGTERM; a bare number is seconds (default 10s)")
+	grace := a.addStopTimeoutFlag(cmd)
 	a.addEventsFlag(cmd, singleStep)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		grace, err := parseDuration(cmp.Or(*timeout, a.getenv(variableFor("stop-timeout")), cluster.DefaultStopTimeout.String()))
+		timeout, err := grace()
 		if err != nil {
-			return fmt.Errorf("--stop-timeout: %w", err)
+			return err
 		}
 		c, err := a.cluster(a.reporter())
 		if err != nil {
 			return err
 		}
-		return end(c, cmd.Context(), args[0], grace)
+		return end(c, cmd.Context(), args[0], timeout)
 	}
 	return cmd
 }
 
 func newNodeListCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:               "list",
-		Short:             "Print each node's name and address",
-		Example:           "  localkube node list -p dev",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "list",
+		Short:   "Print each node's name and address",
+		Example: "  localkube node list -p dev",
+		Args:    noArgs,
 		RunE: func(*cobra.Command, []string) error {
 			c, err := a.cluster(a.asideReporter())
 			if err != nil {

@@ -12,11 +12,10 @@ import (
 
 func newPauseCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "pause",
-		Short:             "Freeze the control plane, some namespaces or whole nodes",
-		Example:           "  localkube pause\n  localkube pause -n shop,billing\n  localkube pause --node-wide",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "pause",
+		Short:   "Freeze the control plane, some namespaces or whole nodes",
+		Example: "  localkube pause\n  localkube pause -n shop,billing\n  localkube pause --node-wide",
+		Args:    noArgs,
 	}
 	namespaces := cmd.Flags().StringSliceP("namespaces", "n", []string{"kube-system", "kubernetes-dashboard", "istio-operator"}, "namespaces to freeze")
 	all := cmd.Flags().BoolP("all-namespaces", "A", false, "freeze every namespace")
@@ -43,12 +42,11 @@ func newPauseCommand(a *app) *cobra.Command {
 
 func newUnpauseCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "unpause",
-		Aliases:           []string{"resume"},
-		Short:             "Undo every pause, or that of some namespaces",
-		Example:           "  localkube unpause\n  localkube unpause -n shop",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "unpause",
+		Aliases: []string{"resume"},
+		Short:   "Undo every pause, or that of some namespaces",
+		Example: "  localkube unpause\n  localkube unpause -n shop",
+		Args:    noArgs,
 	}
 	namespaces := cmd.Flags().StringSliceP("namespaces", "n", nil, "thaw only these namespaces")
 	all := cmd.Flags().BoolP("all-namespaces", "A", false, "thaw everything, which is also the default")

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +19,7 @@ import (
 func newPortCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "port",
-		Short:   "Forward ports of this machine to the node, with nothing restarted",
+		Short:   "Forward ports of this machine to the node, with no restart",
 		Example: "  localkube port add 8080:80\n  localkube port list\n  localkube port rm 8080",
 	}
 	cmd.AddCommand(newPortAddCommand(a), newPortRemoveCommand(a), newPortListCommand(a))
@@ -125,12 +124,11 @@ func portsNamed(text string, saved []profile.Port) ([]profile.Port, error) {
 
 func newPortListCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "list",
-		Aliases:           []string{"ls"},
-		Short:             "List the forwarded ports",
-		Example:           "  localkube port list\n  localkube port list -o json",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the forwarded ports",
+		Example: "  localkube port list\n  localkube port list -o json",
+		Args:    noArgs,
 	}
 	output := addChoiceFlag(cmd, "output", "o", "form of the list", "table", "json")
 	cmd.RunE = func(*cobra.Command, []string) error {
@@ -156,7 +154,7 @@ func newPortListCommand(a *app) *cobra.Command {
 		if output.chosen == "json" {
 			return json.NewEncoder(a.stdout).Encode(rows)
 		}
-		table := tabwriter.NewWriter(a.stdout, 0, 0, 3, ' ', 0)
+		table := newTable(a.stdout)
 		fmt.Fprintln(table, "ADDRESS\tNODE PORT\tPROTOCOL\tSTATUS")
 		for _, row := range rows {
 			fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", row.Address, row.NodePort, row.Protocol, row.Status)

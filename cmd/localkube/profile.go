@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -94,11 +93,10 @@ type profileListing struct {
 
 func newProfileListCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "list",
-		Short:             "List the profiles with their state",
-		Example:           "  localkube profile list\n  localkube profile list -o json --light",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "list",
+		Short:   "List the profiles with their state",
+		Example: "  localkube profile list\n  localkube profile list -o json --light",
+		Args:    noArgs,
 	}
 	output := addChoiceFlag(cmd, "output", "o", "form of the output", "table", "json")
 	light := cmd.Flags().BoolP("light", "l", false, "do not ask the clusters for their state")
@@ -165,7 +163,7 @@ func (a *app) printProfileTable(listing profileListing, detailed bool) error {
 	if len(listing.Valid)+len(listing.Invalid) == 0 {
 		return failure.Usage.Errorf("there are no profiles").WithAdvice("Create one with `localkube start`.")
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(a.stdout)
 	row := func(usual, details, last string) {
 		if detailed {
 			usual += "\t" + details

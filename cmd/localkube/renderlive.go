@@ -58,7 +58,7 @@ func (r *liveRenderer) report(event progress.Event) {
 		}
 	case progress.KindInfo:
 		r.erase()
-		fmt.Fprintln(r.stdout, hanging("  ", event.Message))
+		fmt.Fprintln(r.stdout, r.hang("  ", event.Message))
 	case progress.KindWarning:
 		r.print(r.stderr, yellow, "!", event.Message)
 	case progress.KindCheck:
@@ -94,11 +94,15 @@ func (r *liveRenderer) endStep(c colour, mark string) {
 
 func (r *liveRenderer) print(out io.Writer, c colour, mark, message string) {
 	r.erase()
-	line := hanging(mark+" ", message)
+	line := r.hang(mark+" ", message)
 	if r.coloured {
 		line = fmt.Sprintf("\x1b[%dm%s\x1b[0m%s", c, mark, strings.TrimPrefix(line, mark))
 	}
 	fmt.Fprintln(out, line)
+}
+
+func (r *liveRenderer) hang(mark, message string) string {
+	return hanging(mark, wrap(message, r.width()-utf8.RuneCountInString(mark)))
 }
 
 // erase and draw use only spaces and carriage returns, which every terminal knows.

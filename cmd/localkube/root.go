@@ -1,13 +1,7 @@
 package main
 
 import (
-	"io"
-	"slices"
-	"strings"
-
 	"github.com/spf13/cobra"
-
-	"github.com/localkube/localkube/pkg/failure"
 )
 
 func newRootCommand(a *app) *cobra.Command {
@@ -19,6 +13,7 @@ what it waited for works. When it cannot, it says why and loses nothing.`,
 		Example: `  localkube start --wait=all
   localkube kubectl -- get pods -A
   localkube delete`,
+		Version:       a.build().short(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -31,6 +26,9 @@ what it waited for works. When it cannot, it says why and loses nothing.`,
 	if a.asMinikube {
 		root.Use, root.Example = minikube, a.inOwnName(root.Example)
 	}
+	root.SetHelpFunc(a.printHelp)
+	root.SetFlagErrorFunc(suggestFlag)
+	root.SetVersionTemplate("{{.Name}} version: {{.Version}}\n")
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -40,13 +38,13 @@ what it waited for works. When it cannot, it says why and loses nothing.`,
 
 	addGroup(root, "Run a cluster:", newStartCommand(a), newWaitCommand(a), newStatusCommand(a), newStopCommand(a),
 		newPauseCommand(a), newUnpauseCommand(a), newDeleteCommand(a))
-	addGroup(root, "Grow, save and restore it:", slices.Concat(nodeCommands(a), snapshotCommands(a))...)
+	addGroup(root, "Grow, save and restore it:", newNodeCommand(a), newSnapshotCommand(a), newResetCommand(a))
 	addGroup(root, "Work with it:", newKubectlCommand(a), newApplyCommand(a), newImageCommand(a), newAddonsCommand(a), newSSHCommand(a), newIPCommand(a),
 		newServiceCommand(a), newTunnelCommand(a), newLogsCommand(a), newDockerEnvCommand(a, "docker"), newDockerEnvCommand(a, "podman"))
-	addGroup(root, "Share ports and files:", accessCommands(a)...)
+	addGroup(root, "Share ports and files:", newPortCommand(a), newCopyCommand(a), newMountCommand(a))
 	addGroup(root, "Set up:", newProfileCommand(a), newConfigCommand(a), newUpdateContextCommand(a), newNodeImageCommand(a), newCacheCommand(a), newDoctorCommand(a))
 	help := newHelpCommand()
-	root.AddCommand(newVersionCommand(a), newUpdateCheckCommand(a), newOptionsCommand(a), newCompletionCommand(a), newCompanionCommand(), help)
+	root.AddCommand(newVersionCommand(a), newUpdateCheckCommand(a), newOptionsCommand(a), newCompletionCommand(a), newManCommand(a), newCompanionCommand(), help)
 	root.SetHelpCommand(help)
 	addMinikubeRest(root)
 	for _, cmd := range root.Commands() {
@@ -71,58 +69,17 @@ func (a *app) prepare(cmd *cobra.Command) {
 		// Left to itself, cobra answers an unknown subcommand with help and exit code 0.
 		cmd.Args, work = noArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
+	if cmd.Args != nil {
+		cmd.Args = explainingArgs(cmd.Args)
+	}
+	if operands(cmd) == "" {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		a.started = true
 		return work(cmd, args)
 	}
 	for _, below := range cmd.Commands() {
 		a.prepare(below)
-	}
-}
-
-func noArgs(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	if !cmd.HasSubCommands() {
-		return failure.Usage.Errorf("`%s` takes no argument, and got %q", cmd.CommandPath(), args[0]).
-			WithAdvice("Name a profile with -p NAME, and give a switch its value as --flag=false.")
-	}
-	var names []string
-	for _, below := range cmd.Commands() {
-		if !below.Hidden {
-			names = append(names, below.Name())
-		}
-	}
-	return failure.Usage.Errorf("unknown command %q for %q", args[0], cmd.CommandPath()).WithAdvice("Its commands are: %s.", strings.Join(names, ", "))
-}
-
-func newOptionsCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:     "options",
-		Short:   "List the flags that every command takes",
-		Example: "  localkube options",
-		Hidden:  true,
-		Args:    noArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := io.WriteString(a.stdout, cmd.Root().PersistentFlags().FlagUsages())
-			return err
-		},
-	}
-}
-
-func newHelpCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "help [COMMAND]",
-		Short:   "Explain a command",
-		Example: "  localkube help start",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			subject, rest, err := cmd.Root().Find(args)
-			if err != nil || len(rest) > 0 {
-				return failure.Usage.Errorf("there is no command %q", strings.Join(args, " ")).WithAdvice("See `localkube --help`.")
-			}
-			subject.InitDefaultHelpFlag()
-			return subject.Help()
-		},
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"text/template"
 	"time"
 
@@ -66,11 +65,10 @@ func newServiceCommand(a *app) *cobra.Command {
 
 func newServiceListCommand(a *app, format *urlFormat) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "list",
-		Short:             "List Services with their URLs",
-		Example:           "  localkube service list -n kube-system",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "list",
+		Short:   "List Services with their URLs",
+		Example: "  localkube service list -n kube-system",
+		Args:    noArgs,
 	}
 	namespace := cmd.Flags().StringP("namespace", "n", "", "list only this namespace")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -163,7 +161,7 @@ func (a *app) printServices(format urlFormat, onlyURLs bool, find func(*cluster.
 	if err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 3, ' ', 0)
+	table := newTable(a.stdout)
 	if !onlyURLs {
 		fmt.Fprintln(table, "NAMESPACE\tNAME\tTYPE\tURL")
 	}

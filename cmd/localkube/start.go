@@ -24,8 +24,7 @@ An empty value clears a saved list.`,
   localkube start --config=localkube.yaml
   localkube start --timings
   localkube start --extra-config=apiserver.v-    # drop a saved option`,
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: noArgs,
 	}
 	flags := allSettings().addFlags(cmd)
 	configPath := cmd.Flags().String("config", "", "read settings from this YAML `file`")

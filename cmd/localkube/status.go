@@ -39,9 +39,8 @@ func newStatusCommand(a *app) *cobra.Command {
 		Short: "Show the state of each node",
 		Long: `Show the state of each node. The exit code adds up 1 for a host that is not
 running, 2 for kubelet or the API server, and 4 for the kubeconfig.`,
-		Example:           "  localkube status\n  localkube status -o json --layout=cluster\n  localkube status --format='{{.APIServer}}' --watch=5s",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  localkube status\n  localkube status -o json --layout=cluster\n  localkube status --format='{{.APIServer}}' --watch=5s",
+		Args:    noArgs,
 	}
 	output := addChoiceFlag(cmd, "output", "o", "form of the output", "text", "json")
 	layout := addChoiceFlag(cmd, "layout", "l", "shape of the JSON", "nodes", "cluster")

@@ -4,11 +4,10 @@ import "github.com/spf13/cobra"
 
 func newUpdateContextCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:               "update-context",
-		Short:             "Write a cluster's kubeconfig entries again",
-		Example:           "  localkube update-context\n  KUBECONFIG=ci.yaml localkube update-context -p ci",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "update-context",
+		Short:   "Write a cluster's kubeconfig entries again",
+		Example: "  localkube update-context\n  KUBECONFIG=ci.yaml localkube update-context -p ci",
+		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.cluster(a.reporter())
 			if err != nil {

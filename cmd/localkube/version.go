@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -23,16 +24,25 @@ type buildIdentity struct {
 func currentBuild() buildIdentity {
 	var recorded buildIdentity
 	if info, ok := debug.ReadBuildInfo(); ok {
-		if info.Main.Version != "(devel)" {
-			recorded.Version = info.Main.Version
-		}
-		for _, setting := range info.Settings {
-			if setting.Key == "vcs.revision" {
-				recorded.Commit = setting.Value
-			}
-		}
+		recorded = recordedIn(info)
 	}
 	return buildIdentity{Commit: cmp.Or(commit, recorded.Commit, "unknown"), Version: cmp.Or(version, recorded.Version, "v0.0.0-dev")}
+}
+
+// recordedIn reads what Go noted. `go install` notes no commit, but an untagged version ends in one.
+func recordedIn(info *debug.BuildInfo) (recorded buildIdentity) {
+	if info.Main.Version != "(devel)" {
+		recorded.Version = info.Main.Version
+	}
+	if match := regexp.MustCompile(`\d{14}-([0-9a-f]{12})$`).FindStringSubmatch(recorded.Version); match != nil {
+		recorded.Commit = match[1]
+	}
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" {
+			recorded.Commit = setting.Value
+		}
+	}
+	return recorded
 }
 
 func (a *app) build() buildIdentity {
@@ -63,11 +73,10 @@ func newUpdateCheckCommand(a *app) *cobra.Command {
 
 func newVersionCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "version",
-		Short:             "Print localkube's version",
-		Example:           "  localkube version --short",
-		Args:              noArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use:     "version",
+		Short:   "Print localkube's version",
+		Example: "  localkube version --short",
+		Args:    noArgs,
 	}
 	output := addChoiceFlag(cmd, "output", "o", "form of the output", "text", "json", "yaml")
 	short := cmd.Flags().Bool("short", false, "print the version alone")

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/localkube/localkube/pkg/cluster"
 	"github.com/localkube/localkube/pkg/progress"
 )
 
@@ -28,15 +29,19 @@ func newWaitCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var checks []string
-		if options.Settings.Wait != nil {
-			checks = append([]string{}, *options.Settings.Wait...) // nil would mean the saved ones
-		}
 		c, err := a.cluster(a.reporter())
 		if err != nil {
 			return err
 		}
-		return c.Wait(cmd.Context(), checks, options.Timeout)
+		return c.Wait(cmd.Context(), askedChecks(options), options.Timeout)
 	}
 	return cmd
+}
+
+// askedChecks is nil with no --wait, which means the saved checks, and empty for --wait=none.
+func askedChecks(options cluster.StartOptions) []string {
+	if options.Settings.Wait == nil {
+		return nil
+	}
+	return append([]string{}, *options.Settings.Wait...)
 }

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/localkube/localkube/pkg/nodeimage"
+)
+
+// listedNodeImage is an entry of `node-image list -o json`.
+type listedNodeImage struct {
+	Name, Reference, ID, KubernetesVersion string
+	Size                                   int64
+	Location                               nodeimage.Location
+	Custom                                 bool
+	Profiles                               []string
+}
+
+func newNodeImageListCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the cached node images, in the order that start prefers them",
+		Example: "  localkube node-image list\n  localkube node-image list -o json",
+		Args:    noArgs,
+	}
+	output := addChoiceFlag(cmd, "output", "o", "form of the list", "table", "json")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		report := a.asideReporter()
+		cache, err := a.nodeImageCache(cmd.Context())
+		if err != nil {
+			return err
+		}
+		listed := []listedNodeImage{}
+		for _, image := range cache.images {
+			listed = append(listed, listedNodeImage{
+				image.Name, image.Reference, image.ID, image.KubernetesVersion, image.Size, image.Location, image.Custom, cache.profilesOn(image),
+			})
+		}
+		if output.chosen == "json" {
+			return json.NewEncoder(a.stdout).Encode(listed)
+		}
+		if len(listed) == 0 {
+			report.Info("No node image is cached; start pulls one, and `localkube node-image build` makes one")
+			return nil
+		}
+		table := newTable(a.stdout)
+		fmt.Fprintln(table, "NAME\tVERSION\tID\tSIZE\tLOCATION\tPROFILES")
+		for _, image := range listed {
+			location := string(image.Location)
+			if image.Custom {
+				location += " (custom)"
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", printable(image.Name), image.KubernetesVersion,
+				nodeimage.ShortID(image.ID), megabytes(image.Size), location, strings.Join(image.Profiles, ","))
+		}
+		return table.Flush()
+	}
+	return cmd
+}
