@@ -78,8 +78,8 @@ var (
 	// A profile or the saved defaults are damaged, or are from a newer localkube.
 	// For a newer format, upgrade localkube. A damaged profile can still be deleted.
 	HostProfile = Reason{"HOST_CONFIG_LOAD", 38}
-	// The kubeconfig cannot be parsed or replaced.
-	// Mend the file and its folder's mode, or point `KUBECONFIG` at another.
+	// The kubeconfig cannot be parsed or replaced, or has a foreign entry with the profile's name.
+	// Mend the file or point `KUBECONFIG` at another. For a name that is taken, pass `-p`.
 	HostKubeconfig = Reason{"HOST_KUBECONFIG_UPDATE", 38}
 )
 
@@ -247,7 +247,7 @@ var (
 	// A setting that is fixed when a cluster is made differs from the cluster's or the snapshot's.
 	// Leave it out, make a second cluster with `-p`, or delete this one.
 	GuestSettingFixed = Reason{"GUEST_SETTING_FIXED", 81}
-	// A container, volume, network or kubeconfig entry that is not localkube's has the profile's name.
+	// A container, volume or network that is not this profile's has its name.
 	// Choose another name with `-p`, or remove it with the tool that made it.
 	GuestNameTaken = Reason{"GUEST_NAME_CONFLICT", 81}
 	// The command needs a running node, and it is stopped, paused or half made.
