@@ -8,7 +8,7 @@ BENCHFLAGS ?=
 
 export CGO_ENABLED = 0
 
-.PHONY: build run test lint vet cross unit integration test-versions test-all soak bench bench-scale bench-lifecycle test-tools test-image clean
+.PHONY: build run docs site test lint vet cross unit integration test-versions test-all soak bench bench-scale bench-lifecycle test-tools test-image clean
 # Clusters that share two cores time out, so nothing here runs side by side.
 .NOTPARALLEL:
 
@@ -18,7 +18,7 @@ build:
 run: build
 	hack/run.sh
 
-test: test-tools lint vet cross unit integration
+test: test-tools lint vet cross unit site integration
 
 lint:
 	hack/golangci-lint.sh run
@@ -36,6 +36,13 @@ cross:
 unit:
 	go test ./...
 	go -C bench test ./...
+
+docs:
+	go test ./cmd/localkube -run '^TestTheManualHas' -update
+
+site:
+	hack/install-packages.sh site
+	hugo --source site --destination ../out/site --cleanDestinationDir --panicOnWarning
 
 integration: test-image
 	hack/addon-programs.sh

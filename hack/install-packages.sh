@@ -2,7 +2,8 @@
 # Installs the Debian packages that are missing for one purpose:
 #   native  running a node with no daemon
 #   image   building a node image
-#   test    both, and the integration tests
+#   site    building the manual
+#   test    native and image, and the integration tests
 source "$(dirname "$0")/lib.sh"
 
 # Each entry is PACKAGE:PROGRAM. The program may come from anywhere; with none, dpkg is asked.
@@ -14,8 +15,9 @@ tests=(docker.io:dockerd podman:podman busybox-static: sudo:sudo)
 case ${1:-} in
 native) wanted=("${native[@]}") ;;
 image) wanted=("${image[@]}") ;;
+site) wanted=(hugo:hugo) ;;
 test) wanted=("${native[@]}" "${image[@]}" "${tests[@]}") ;;
-*) die "usage: $0 native|image|test" ;;
+*) die "usage: $0 native|image|site|test" ;;
 esac
 
 installed() {
