@@ -1,0 +1,72 @@
+//go:build integration
+
+package integration
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/localkube/localkube/pkg/profile"
+)
+
+// readersDeploy is the folder of manifests that the CI page takes its reader to have.
+const readersDeploy = `
+apiVersion: v1
+kind: Pod
+metadata: {name: app}
+spec:
+  terminationGracePeriodSeconds: 0
+  containers:
+    - {name: app, image: "` + busyboxImage + `", command: [sleep, "3600"]}
+`
+
+// TestManual runs the pages that a newcomer copies from. What they would pull is put there first.
+func TestManual(t *testing.T) {
+	t.Run("getting-started", func(t *testing.T) {
+		c := newReader(t)
+		c.docker(t, "load", "--input", suite.busybox)
+		c.docker(t, "tag", busyboxImage, "busybox:1.37")
+		t.Cleanup(func() { c.docker(t, "rmi", "--force", "busybox:1.37", "hello:dev") })
+		c.follow(t, "getting-started.md")
+	})
+	t.Run("ci", func(t *testing.T) {
+		c := newReader(t)
+		writeFile(t, filepath.Join(c.dir, "deploy", "app.yaml"), readersDeploy)
+		c.env["LOCALKUBE_IMAGES"] = suite.busybox
+		c.follow(t, "ci.md")
+	})
+}
+
+// newReader has localkube on the PATH, and leaves the choice of a driver to it.
+func newReader(t *testing.T) *cluster {
+	c := newCluster(t, "").sibling(t, "localkube", "")
+	c.env["PATH"] = filepath.Dir(suite.binary) + ":" + c.env["PATH"]
+	c.env["LOCALKUBE_OFFLINE"] = "true"
+	return c
+}
+
+// A text block right after a block of commands is the end of what they print.
+var commandsAndOutput = regexp.MustCompile("(?ms)^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?")
+
+// follow runs each sh block of a page in turn. The page must leave no cluster behind.
+func (c *cluster) follow(t *testing.T, page string) {
+	t.Helper()
+	text := strings.ReplaceAll(readFile(t, filepath.Join("..", "..", "site", "content", page)), "\r\n", "\n")
+	if !strings.Contains(text, "```sh\n") {
+		t.Fatalf("%s has no commands", page)
+	}
+	for _, block := range commandsAndOutput.FindAllStringSubmatch(text, -1) {
+		commands, shown := block[1], block[2]
+		ran := launch(t, c.command(t, "env", "--unset=LOCALKUBE_PROFILE", "bash", "-euo", "pipefail", "-c", commands)).wait().expect(t, 0)
+		if !strings.HasSuffix(ran.stdout, shown) {
+			t.Fatalf("%s shows the output %q for %s", page, shown, ran)
+		}
+		t.Log(ran.output())
+	}
+	if _, err := os.Stat(profile.Home(c.home).Dir(c.name)); err == nil {
+		t.Errorf("%s does not delete its cluster", page)
+	}
+}
