@@ -11,6 +11,7 @@ native=(iptables:iptables iproute2:ip util-linux:nsenter)
 image=(mmdebstrap:mmdebstrap debian-archive-keyring: gcc:gcc libc6-dev: pkg-config:pkg-config libseccomp-dev:)
 ((EUID == 0)) || image+=(uidmap:newuidmap)
 tests=(docker.io:dockerd podman:podman busybox-static: sudo:sudo)
+tests+=(openssh-server:sshd openssh-client:ssh-agent)
 
 case ${1:-} in
 native) wanted=("${native[@]}") ;;
@@ -64,4 +65,7 @@ if [[ ${missing[*]} == *docker.io* && -d /run/systemd/system ]]; then
 fi
 if [[ ${missing[*]} == *podman* && -d /run/systemd/system ]]; then
   as_root systemctl disable --quiet podman.service podman.socket podman-restart.service podman-auto-update.service podman-auto-update.timer
+fi
+if [[ ${missing[*]} == *openssh-server* ]] && have systemctl; then
+  as_root systemctl disable --quiet ssh.service ssh.socket
 fi
