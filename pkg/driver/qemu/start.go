@@ -148,5 +148,5 @@ func (v *vm) launch(ctx context.Context, emulator string, options []string) erro
 	if ctx.Err() != nil {
 		return err
 	}
-	return failure.QEMUFailed.Errorf("%w\n%s", err, v.Console()).WithAdvice("Its logs are in %s.", v.Dir)
+	return failure.QEMUNotRunning.Errorf("%w\n%s", err, v.Console()).WithAdvice("Its logs are in %s.", v.Dir)
 }
