@@ -1,14 +1,16 @@
-VERSION ?= $(shell git describe --tags --match 'v*' --abbrev=0 2>/dev/null || echo v0.1.0)
+VERSION ?= $(shell git describe --tags --match 'v*' 2>/dev/null || echo v0.1.0-dev)
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 TEST_VERSIONS ?= 1.31 1.34 1.36.1
 # Passed to `go test` by the integration targets, as in TESTFLAGS='-run TestRepairs'.
 TESTFLAGS ?=
 # Passed to the benchmark, as in BENCHFLAGS='-rounds 3'.
 BENCHFLAGS ?=
+# Narrows `make dist`, as in TARGETS=linux_amd64.
+TARGETS ?=
 
 export CGO_ENABLED = 0
 
-.PHONY: build run docs site test lint vet cross unit integration test-versions test-all soak bench bench-scale bench-lifecycle test-tools test-image clean
+.PHONY: build run docs site test lint vet cross unit integration test-versions test-all soak bench bench-scale bench-lifecycle test-tools test-image dist test-install clean
 # Clusters that share two cores time out, so nothing here runs side by side.
 .NOTPARALLEL:
 
@@ -23,6 +25,7 @@ test: test-tools lint vet cross unit site integration
 lint:
 	hack/golangci-lint.sh run
 	cd bench && ../hack/golangci-lint.sh run
+	hack/tool.sh actionlint .github/workflows/*.yml
 
 vet:
 	go vet -tags integration,soak ./...
@@ -76,6 +79,13 @@ test-tools: build
 
 test-image: test-tools
 	hack/node-image.sh
+
+dist: build
+	hack/dist.sh '$(VERSION)' '$(COMMIT)' $(TARGETS)
+
+test-install: test-image
+	$(MAKE) dist TARGETS=linux_$$(go env GOARCH)
+	hack/test-install.sh $(TESTFLAGS)
 
 clean:
 	rm -rf out

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# The action's first step: checks the inputs, installs localkube, and plans the start.
+# shellcheck source-path=SCRIPTDIR
+here=$(dirname "$0")
+source "$here/lib.sh"
+source "$here/inputs.sh"
+source "$here/install.sh"
+
+host=$(platform)
+start=$(switch start true)
+cache=$(switch cache true)
+link=$(switch minikube-link false)
+snapshot_key=$(input snapshot-key)
+bin=$(one_line install-path)
+[[ -z $snapshot_key ]] || $cache || die "snapshot-key needs the cache. Leave it out, or set \"cache: true\"."
+
+profile=${LOCALKUBE_PROFILE:-localkube}
+! $link || profile=${LOCALKUBE_PROFILE:-${MINIKUBE_PROFILE:-minikube}}
+read_start_flags
+
+plan=$(mktemp -d "$RUNNER_TEMP/localkube-XXXXXXXX")
+obtain "$plan"
+bin=${bin:-$plan/bin}
+[[ $bin != \~/* ]] || bin=$HOME/${bin#*/}
+[[ $bin == /* ]] || bin=$PWD/$bin
+mkdir -p "$bin"
+chmod 755 "$plan/localkube"
+mv -f "$plan/localkube" "$bin/localkube"
+! $link || ln -sf localkube "$bin/minikube"
+"$bin/localkube" version
+
+echo "$bin" >>"$GITHUB_PATH"
+# Later steps then mean this cluster, under either of the program's names.
+if $link || [[ $profile != "${LOCALKUBE_PROFILE:-localkube}" ]]; then
+  echo "LOCALKUBE_PROFILE=$profile" >>"$GITHUB_ENV"
+fi
+output profile "$profile"
+$start || exit 0
+
+printf '%s\0' "${flags[@]}" >"$plan/flags"
+output plan "$plan"
+$cache || exit 0
+
+# plan_cache KIND FACT...: the entry lasts while the program and the facts stay the same.
+# Its path is part of its identity, so that is the same in every run.
+plan_cache() {
+  local digest
+  digest=$(printf '%s\0' "$program_digest" "${@:2}" | sha256)
+  output "$1-key" "localkube-$1-$host-$digest"
+  output "$1-file" "$RUNNER_TEMP/localkube-cache/$1-$digest"
+}
+
+mkdir -p "$RUNNER_TEMP/localkube-cache"
+program_digest=$(sha256 <"$bin/localkube")
+image_facts=("$(input kubernetes-version)" "${LOCALKUBE_KUBERNETES_VERSION:-}" "$(input start-args)")
+plan_cache image "${image_facts[@]}"
+[[ -z $snapshot_key ]] || plan_cache snapshot "${image_facts[@]}" "$snapshot_key" "${flags[@]}"
