@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,7 @@ import (
 // nodeImageCache is the images at hand, and the profiles that boot from them.
 type nodeImageCache struct {
 	store      *nodeimage.Store
-	daemon     *nodeimage.Daemon // nil when no Docker answers
+	daemon     *nodeimage.Daemon // nil when neither Docker nor Podman answers
 	images     []nodeimage.Cached
 	profiles   []*profile.Profile
 	unreadable []string // names of profiles
@@ -29,7 +28,7 @@ func (a *app) nodeImageCache(ctx context.Context) (*nodeImageCache, error) {
 	if err != nil {
 		return nil, err
 	}
-	cache := &nodeImageCache{store: nodeimage.NewStore(home.CacheDir()), daemon: answeringDocker(ctx)}
+	cache := &nodeImageCache{store: nodeimage.NewStore(home.CacheDir()), daemon: answeringEngine(ctx)}
 	if cache.images, err = cache.store.List(ctx, cache.daemon); err != nil {
 		return nil, err
 	}
@@ -44,19 +43,26 @@ func (a *app) nodeImageCache(ctx context.Context) (*nodeImageCache, error) {
 	return cache, err
 }
 
-// answeringDocker returns nil without a word, because a machine needs no Docker to have node images.
-func answeringDocker(ctx context.Context) *nodeimage.Daemon {
-	const program = "docker"
-	if _, err := exec.LookPath(program); err != nil {
-		return nil
+// answeringEngine returns Docker, else Podman, else nil without a word: a machine needs neither to have node images.
+func answeringEngine(ctx context.Context) *nodeimage.Daemon {
+	for _, program := range []string{"docker", "podman"} {
+		probe, cancel := context.WithTimeout(ctx, 5*time.Second)
+		_, err := runner.Output(probe, runner.Local{}, program, "version")
+		cancel()
+		if err == nil {
+			return &nodeimage.Daemon{Runner: runner.Local{}, Program: program}
+		}
+		klog.V(1).Infof("leaving out the images of %s: %v", program, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	if _, err := runner.Output(ctx, runner.Local{}, program, "version", "--format", "{{.Server.Version}}"); err != nil {
-		klog.V(1).Infof("leaving out Docker's images: %v", err)
-		return nil
+	return nil
+}
+
+// location names the engine that holds an image, or the cache.
+func (c *nodeImageCache) location(image nodeimage.Cached) nodeimage.Location {
+	if image.Location == nodeimage.InDaemon {
+		return nodeimage.Location(c.daemon.Program)
 	}
-	return &nodeimage.Daemon{Runner: runner.Local{}, Program: program}
+	return image.Location
 }
 
 // preferred returns the image that start would take among those selected, or among all.

@@ -37,7 +37,7 @@ func newNodeImageListCommand(a *app) *cobra.Command {
 		listed := []listedNodeImage{}
 		for _, image := range cache.images {
 			listed = append(listed, listedNodeImage{
-				image.Name, image.Reference, image.ID, image.KubernetesVersion, image.Size, image.Location, image.Custom, cache.profilesOn(image),
+				image.Name, image.Reference, image.ID, image.KubernetesVersion, image.Size, cache.location(image), image.Custom, cache.profilesOn(image),
 			})
 		}
 		if output.chosen == "json" {
