@@ -21,6 +21,7 @@ func newDeleteCommand(a *app) *cobra.Command {
 	}
 	all := cmd.Flags().Bool("all", false, "delete every cluster")
 	purge := cmd.Flags().Bool("purge", false, "also remove cached images and saved defaults")
+	forget := cmd.Flags().Bool("forget", false, "drop a cluster whose remote host or plugin is gone for good")
 	a.addEventsFlag(cmd, singleStep)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
@@ -30,7 +31,7 @@ func newDeleteCommand(a *app) *cobra.Command {
 			}
 		}
 		err := a.forEachCluster(ctx, *all, func(name string, c *cluster.Cluster) error {
-			if err := c.Delete(ctx); err != nil {
+			if err := c.DeleteWith(ctx, cluster.DeleteOptions{Prune: *purge, Forget: *forget}); err != nil {
 				return err
 			}
 			return a.forgetActiveProfile(ctx, name)

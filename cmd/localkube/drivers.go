@@ -1,6 +1,7 @@
 package main
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,12 +13,16 @@ import (
 // With either of these minikube runs pods from the user's own Docker, which auto-load stands in for.
 const noDriver, dockerRuntime = "none", "docker"
 
+var pluginDriver = regexp.MustCompile(`^machine:[a-z0-9][a-z0-9._-]{0,62}$`)
+
 func setDriver(o *cluster.StartOptions, values []string) error {
 	switch name := strings.ToLower(values[0]); {
 	case name == "auto":
 	case name == noDriver:
 		o.Settings.AutoLoad = new(true)
-	case slices.Contains(cluster.DriverNames(), name):
+	case name == "qemu2":
+		o.Settings.Driver = new("qemu")
+	case slices.Contains(cluster.DriverNames(), name), pluginDriver.MatchString(name):
 		o.Settings.Driver = &name
 	default:
 		return refuseDriver(name)
@@ -27,15 +32,10 @@ func setDriver(o *cluster.StartOptions, values []string) error {
 
 func refuseDriver(name string) error {
 	refusal := failure.DriverUnsupported.Errorf("there is no driver %.40q", name)
-	switch name {
-	case "podman":
-		refusal = failure.DriverUnsupported.Errorf("nodes cannot run in Podman yet")
-	case "ssh":
-		refusal = failure.DriverUnsupported.Errorf("nodes cannot run over SSH yet; for a remote Docker, set DOCKER_HOST=ssh://HOST")
-	case "hyperkit", "hyperv", "krunkit", "kvm", "kvm2", "parallels", "qemu", "qemu2", "vfkit", "virtualbox", "vmware":
-		refusal = failure.DriverUnsupported.Errorf("%s runs a virtual machine, and localkube's nodes are containers", name)
+	if slices.Contains([]string{"hyperkit", "hyperv", "krunkit", "kvm", "kvm2", "parallels", "vfkit", "virtualbox", "vmware"}, name) {
+		return refusal.WithAdvice("For a VM, use --driver=qemu, which takes KVM or HVF where it can. native needs no daemon and no VM.")
 	}
-	return refusal.WithAdvice("The drivers are %s. native needs no daemon and no VM.", strings.Join(cluster.DriverNames(), " and "))
+	return refusal.WithAdvice("The drivers are %s, and machine:NAME for the plugin docker-machine-driver-NAME.", strings.Join(cluster.DriverNames(), ", "))
 }
 
 func setContainerRuntime(o *cluster.StartOptions, values []string) error {

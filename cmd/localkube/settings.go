@@ -61,7 +61,7 @@ func allSettings() settingTable {
 		{name: profileKey, reach: ofCommand, usage: "the cluster to act on",
 			apply: func(_ *options, v []string) error { _, err := new(app).parseProfileName(v[0]); return err }},
 		{name: "driver", shorthand: "d", alias: "vm-driver", suggestions: cluster.DriverNames(),
-			usage:  "how nodes run: " + strings.Join(cluster.DriverNames(), " or ") + " (default: the first that works)",
+			usage:  "how nodes run: " + strings.Join(cluster.DriverNames(), ", ") + " or machine:NAME (default: the first of the first three that works)",
 			apply:  setDriver,
 			notice: noticeOn(noDriver, "The none driver stands for a node on this machine, with auto-load: pods run the images that you build here")},
 		{name: "kubernetes-version", suggestions: []string{"stable"},
@@ -157,7 +157,7 @@ func allSettings() settingTable {
 			apply: func(o *options, v []string) error { return store(&o.Settings.KeepContext, profile.ParseBool, v[0]) }},
 		{name: "namespace", usage: "the namespace of the kubeconfig context (default default)",
 			apply: func(o *options, v []string) error { return store(&o.Settings.Namespace, profile.ParseNamespace, v[0]) }},
-		{name: nativeRootKey, usage: "where the native driver keeps nodes (default /var/lib/localkube)",
+		{name: nativeRootKey, usage: "where native, ssh and machine:NAME keep nodes on their host (default /var/lib/localkube)",
 			isPath: alwaysPath,
 			apply:  func(o *options, v []string) error { o.Settings.NativeRoot = &v[0]; return nil }},
 		{name: "delete-on-failure", shape: toggle, reach: ofCommand, usage: "delete a new cluster if it fails to start",
@@ -168,7 +168,7 @@ func allSettings() settingTable {
 			apply: func(o *options, v []string) (err error) { o.DownloadOnly, err = profile.ParseBool(v[0]); return err }},
 		{name: "ephemeral", shape: toggle, usage: "let etcd skip fsync: quicker, but a crash of the host may lose the cluster",
 			apply: func(o *options, v []string) error { return store(&o.Settings.Ephemeral, profile.ParseBool, v[0]) }},
-	}, nodeSettings(), imageSettings(), accessSettings(), snapshotSettings())
+	}, hostSettings(), nodeSettings(), imageSettings(), accessSettings(), snapshotSettings())
 }
 
 // only returns the named rows.

@@ -56,6 +56,8 @@ func TestEverySettingWorksAlikeFromEverySource(t *testing.T) {
 		"ephemeral": "true", "nodes": "3", "ha": "false", "images": "app:dev,db:dev", "auto-load": "true", "from-snapshot": "base",
 		"registry-mirror": "https://mirror.test", "insecure-registry": "registry.test:5000",
 		"node-image-repository": "mirror.test/node", "image-repository": "mirror.test/k8s", "binary-mirror": "https://mirror.test/release",
+		"ssh-ip-address": "host.test", "ssh-user": "ops", "ssh-key": t.TempDir(), "ssh-port": "2222",
+		"vm-image": t.TempDir(), "disk-size": "30g", "qemu-accel": "tcg", "machine-opt": "region=a,b",
 		"ports": "8080:80,8443:443", "mount-string": t.TempDir() + ":/src",
 	}
 	untouched := newTestApp(t).options(t, "")

@@ -141,24 +141,25 @@ func (a *app) showStatus(ctx context.Context, view statusView) error {
 	if err := view.print(a.stdout, p.Name, nodes); err != nil {
 		return err
 	}
-	a.warnOfCompanion(c, view, nodes)
+	a.warnOfFault(c, view, nodes)
 	if code := statusExitCode(nodes); code != 0 {
 		return code
 	}
 	return nil
 }
 
-// warnOfCompanion keeps out of standard error where editors watch that, and out of standard output where it is data.
-func (a *app) warnOfCompanion(c *cluster.Cluster, view statusView, nodes []cluster.NodeStatus) {
-	if !slices.ContainsFunc(nodes, func(node cluster.NodeStatus) bool { return node.APIServer == wordRunning }) {
-		return
-	}
+// warnOfFault keeps out of standard error where editors watch that, and out of standard output where it is data.
+func (a *app) warnOfFault(c *cluster.Cluster, view statusView, nodes []cluster.NodeStatus) {
 	out := a.stdout
 	if view.json || view.template != nil {
 		out = a.stderr
 	}
-	if err := c.CompanionFault(); err != nil {
-		fmt.Fprintf(out, "WARNING: %v.\n\n", err)
+	for _, node := range nodes {
+		if node.Fault != "" {
+			fmt.Fprintf(out, "WARNING: %s.\n\n", node.Fault)
+		} else if err := c.CompanionFault(); err != nil && node.APIServer == wordRunning {
+			fmt.Fprintf(out, "WARNING: %v.\n\n", err)
+		}
 	}
 }
 

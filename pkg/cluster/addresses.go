@@ -47,7 +47,7 @@ func (s *starter) assignAddresses(ctx context.Context, avoidPorts ...int) error 
 		return err
 	}
 	taken := s.claimsOfOthers(routed)
-	taken.ports = slices.Concat(taken.ports, avoidPorts, p.HostPorts())
+	taken.ports = slices.Concat(taken.ports, avoidPorts)
 
 	subnet, err := chooseSubnet(p, s.options.Settings.Subnet != nil, taken)
 	if err != nil {
@@ -57,8 +57,13 @@ func (s *starter) assignAddresses(ctx context.Context, avoidPorts ...int) error 
 		s.report.Info("The subnet %s is now in use on the host, so the cluster moves to %s", p.Subnet, subnet)
 	}
 	setSubnet(p, subnet)
+	return s.movePort(ctx, taken.ports)
+}
 
-	port, err := choosePort(p.HostPort, taken.ports, func(port int) bool { return portFree(ctx, s.host, port) })
+// movePort gives the API server another port, if its own is taken.
+func (s *starter) movePort(ctx context.Context, taken []int) error {
+	p := s.profile
+	port, err := choosePort(p.HostPort, slices.Concat(taken, p.HostPorts()), func(port int) bool { return portFree(ctx, s.host, port) })
 	if err != nil {
 		return err
 	}

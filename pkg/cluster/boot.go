@@ -107,7 +107,7 @@ func (s *starter) bootFirst(ctx context.Context, index int) error {
 		if err := s.reserveAddresses(ctx, takenPorts); err != nil {
 			return err
 		}
-		if unsaved == nil && before.Subnet != s.profile.Subnet {
+		if unsaved == nil && before.Subnet.IsValid() && before.Subnet != s.profile.Subnet {
 			// Workers that are up would hold on to the old network.
 			if err := s.shutDownWorkers(ctx, before, DefaultStopTimeout); err != nil {
 				return err

@@ -28,6 +28,9 @@ func (s *starter) startKubernetes(ctx context.Context) error {
 	if err := s.saveCredentials(s.ca); err != nil {
 		return err
 	}
+	if err := s.openTunnel(ctx); err != nil {
+		return err
+	}
 	if !s.booted {
 		if err := bootstrap.ApplyCNI(ctx, s.cni); err != nil {
 			return err

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"k8s.io/klog/v2"
@@ -38,14 +39,21 @@ func PruneCaches(ctx context.Context, nativeRoot string) error {
 	return forEachDriverAtHand(nativeRoot, func(_ string, d driver.Driver) error { return d.Prune(ctx) })
 }
 
-// forEachDriverAtHand passes over a Docker that cannot be used, and a native root that never was.
+// forEachDriverAtHand passes over a daemon that cannot be used, and a native root that never was.
 func forEachDriverAtHand(nativeRoot string, do func(name string, d driver.Driver) error) error {
-	err := do(docker.Name, docker.New(runner.Local{}))
-	absent := []failure.Reason{failure.DockerNotFound, failure.DockerNotRunning, failure.DockerUnhealthy}
-	if slices.ContainsFunc(absent, func(reason failure.Reason) bool { return failure.Is(err, reason) }) {
-		klog.V(1).Infof("passing over Docker's caches: %v", err)
-		err = nil
+	absent := []failure.Reason{
+		failure.DockerNotFound, failure.DockerNotRunning, failure.DockerUnhealthy,
+		failure.PodmanNotFound, failure.PodmanNotRunning, failure.PodmanUnhealthy,
 	}
+	ifPresent := func(name string, d driver.Driver) error {
+		err := do(name, d)
+		if slices.ContainsFunc(absent, func(reason failure.Reason) bool { return failure.Is(err, reason) }) {
+			klog.V(1).Infof("passing over the caches of %s: %v", name, err)
+			return nil
+		}
+		return err
+	}
+	err := errors.Join(ifPresent(docker.Name, docker.New(runner.Local{})), ifPresent(docker.PodmanName, docker.NewPodman(runner.Local{})))
 	if err == nil && nativeWasUsed(nativeRoot) {
 		err = do(native.Name, newNative(runner.Local{}, nativeRoot))
 	}

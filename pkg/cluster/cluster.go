@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/docker/machine/libmachine/state"
 
@@ -40,6 +41,7 @@ type Cluster struct {
 	getenv     func(string) string
 	local      runner.Runner
 	images     *nodeimage.Store
+	connected  atomic.Pointer[connectedHost]
 }
 
 // New returns a handle. It changes nothing.
@@ -115,7 +117,7 @@ func (c *Cluster) open() (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, err := newDriver(c.local, p.Driver, p.NativeRoot)
+	d, err := c.savedDriver(p)
 	if err != nil {
 		return nil, err
 	}

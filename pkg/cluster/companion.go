@@ -40,6 +40,9 @@ func (c *Cluster) companion() companion.Companion {
 
 // ensureCompanion runs the companion as the command that StartOptions names, or else in this process.
 func (s *starter) ensureCompanion(ctx context.Context) error {
+	if err := removeIfPresent(s.holdMark()); err != nil {
+		return err
+	}
 	return s.launchCompanion(ctx, s.options.CompanionCommand)
 }
 
@@ -67,6 +70,9 @@ func (c *Cluster) RunCompanion(ctx context.Context) error {
 }
 
 func (c *Cluster) runControllers(ctx context.Context, report progress.Reporter, changed <-chan struct{}) error {
+	if err := c.awaitRelease(ctx, changed); err != nil {
+		return err
+	}
 	saved, err := c.open()
 	if err != nil {
 		return err
@@ -166,6 +172,7 @@ func nodeIsGone(ctx context.Context, saved *instance, core typedcore.CoreV1Inter
 	looking, cancel := context.WithTimeout(ctx, statusPatience)
 	defer cancel()
 	found, err := saved.machines[0].State(looking)
+	// A host that does not answer may be back, as after a laptop's sleep, and then the tunnel is needed.
 	return (err == nil && (found == state.Stopped || found == state.None)) || failure.Is(err, failure.DockerNotRunning)
 }
 
@@ -188,5 +195,9 @@ func (c *Cluster) CompanionFault() error {
 	if c.companion().Alive() {
 		return nil
 	}
-	return fmt.Errorf("the companion is not running, so ports and LoadBalancers are not served; `localkube logs -p %s` says why, and `localkube start -p %[1]s` mends it", c.name)
+	unserved := "ports and LoadBalancers"
+	if p, err := c.Profile(); err == nil && isRemote(p.Driver) {
+		unserved = "the API server, " + unserved
+	}
+	return fmt.Errorf("the companion is not running, so %s are not served; `localkube logs -p %s` says why, and `localkube start -p %[2]s` mends it", unserved, c.name)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/docker/machine/libmachine/state"
@@ -16,13 +17,26 @@ import (
 	"github.com/localkube/localkube/pkg/driver"
 	"github.com/localkube/localkube/pkg/driver/docker"
 	"github.com/localkube/localkube/pkg/driver/native"
+	"github.com/localkube/localkube/pkg/driver/remote"
+	"github.com/localkube/localkube/pkg/driver/ssh"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/progress"
 )
 
+// DeleteOptions matter to clusters on another machine.
+type DeleteOptions struct {
+	// Prune also drops the node images that no cluster on that machine uses.
+	Prune bool
+	// Forget removes the profile even if its host or its plugin cannot be reached.
+	Forget bool
+}
+
 // Delete removes all that localkube made for the cluster. One that does not exist is no error.
-func (c *Cluster) Delete(ctx context.Context) error {
+func (c *Cluster) Delete(ctx context.Context) error { return c.DeleteWith(ctx, DeleteOptions{}) }
+
+// DeleteWith is Delete with options.
+func (c *Cluster) DeleteWith(ctx context.Context, options DeleteOptions) error {
 	unlock, err := c.home.Lock(ctx, c.name, "delete", c.report)
 	if err != nil {
 		return err
@@ -31,22 +45,34 @@ func (c *Cluster) Delete(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, DefaultTimeout)
 	defer cancel()
 	c.report.Step(progress.Deleting, "Deleting cluster %q", c.name)
-	return failure.GuestDeletion.Wrap(c.remove(ctx))
+	return failure.GuestDeletion.Wrap(c.remove(ctx, options))
 }
 
 // remove takes the profile away last, so that it can be run again if it is cut short.
-func (c *Cluster) remove(ctx context.Context) error {
+func (c *Cluster) remove(ctx context.Context, options DeleteOptions) error {
 	id, known := c.home.SavedID(c.name)
 	switch saved, err := c.open(); {
 	case err == nil:
 		id = saved.ID
-		if err := c.removeNodes(ctx, saved); err != nil {
+		if host, elsewhere := saved.driver.(*remote.Driver); elsewhere {
+			err = c.removeRemote(ctx, saved.Profile, host, options)
+		} else {
+			err = c.removeNodes(ctx, saved)
+		}
+		if err != nil {
 			return err
 		}
 	case failure.Is(err, failure.GuestNotFound) && !known:
 		c.report.Info("There is no cluster %q", c.name)
 	case !errors.Is(err, profile.ErrDamaged) && !failure.Is(err, failure.GuestNotFound):
 		return err
+	case known && c.home.SavedDriver(c.name) == ssh.Name:
+		c.report.Warn("The profile is too damaged to tell its host; restart that, and remove nodes/%s-* from %s there", id, native.DefaultRoot)
+	case known && isRemote(c.home.SavedDriver(c.name)):
+		presumed := &profile.Profile{Name: c.name, ID: id, Driver: c.home.SavedDriver(c.name), Nodes: []profile.Node{{Name: c.name, Machine: c.name}}}
+		if err := c.removeRemote(ctx, presumed, c.newRemote(presumed), options); err != nil {
+			return err
+		}
 	case known:
 		if err := c.removeByID(ctx, id); err != nil {
 			return err
@@ -70,12 +96,41 @@ func (c *Cluster) removeNodes(ctx context.Context, saved *instance) error {
 	if err := saved.eachNode(func(index int) error { return thawForKill(ctx, saved.machines[index]) }); err != nil {
 		return err
 	}
-	saved.Deleting = true
-	if err := c.home.Save(saved.Profile); err != nil {
+	return c.removeMarked(ctx, saved.Profile, saved.driver)
+}
+
+func (c *Cluster) removeRemote(ctx context.Context, p *profile.Profile, host *remote.Driver, options DeleteOptions) (err error) {
+	if host.IsBorrowed() {
+		err = host.Ping(ctx)
+	}
+	if err == nil && options.Prune && !host.IsVM() && host.Ping(ctx) == nil {
+		// Now, because a plugin's machine cannot be reached once it is removed.
+		err = cmp.Or(c.removeMarked(ctx, p, host.Driver), host.Prune(ctx))
+	}
+	if err == nil {
+		err = c.removeMarked(ctx, p, host)
+	}
+	switch {
+	case err == nil && host.IsBorrowed() && !options.Prune:
+		c.report.Info("The node image stays in %s on the host, for the next cluster; --purge would have removed it", host.Root())
+	case err == nil || host.IsVM() || ctx.Err() != nil:
+	case options.Forget:
+		c.report.Warn("The cluster is forgotten, and what it made elsewhere is yours to remove: %v", err)
+		return nil
+	default:
+		known := failure.From(failure.GuestDeletion.Wrap(err))
+		return known.WithAdvice("%s", strings.TrimSpace(known.Advice+" If the machine is gone for good, add --forget."))
+	}
+	return err
+}
+
+func (c *Cluster) removeMarked(ctx context.Context, p *profile.Profile, d driver.Driver) error {
+	p.Deleting = true
+	if err := c.home.Save(p); err != nil {
 		// Deleting is how a full disk is mended, so it must not need space.
 		klog.V(1).Infof("cannot mark the profile as being deleted: %v", err)
 	}
-	return cmp.Or(c.companion().Dismiss(), saved.driver.Delete(ctx, saved.ID))
+	return cmp.Or(c.companion().Dismiss(), d.Delete(ctx, p.ID))
 }
 
 // thawForKill exists because on cgroup v1 a frozen process ignores SIGKILL.
@@ -99,6 +154,9 @@ func thawForKill(ctx context.Context, machine driver.Machine) error {
 // removeByID asks every driver that is here, because a damaged profile no longer says which it used.
 func (c *Cluster) removeByID(ctx context.Context, id string) error {
 	onDocker := docker.New(c.local)
+	if c.home.SavedDriver(c.name) == docker.PodmanName {
+		onDocker = docker.NewPodman(c.local)
+	}
 	names, err := onDocker.Containers(ctx, id)
 	for _, name := range names {
 		presumed := &profile.Profile{Name: c.name, ID: id, Nodes: []profile.Node{{Name: name, Machine: name}}}

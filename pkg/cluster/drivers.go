@@ -5,36 +5,93 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/localkube/localkube/pkg/driver"
 	"github.com/localkube/localkube/pkg/driver/docker"
+	"github.com/localkube/localkube/pkg/driver/machine"
 	"github.com/localkube/localkube/pkg/driver/native"
+	"github.com/localkube/localkube/pkg/driver/qemu"
+	"github.com/localkube/localkube/pkg/driver/remote"
+	"github.com/localkube/localkube/pkg/driver/ssh"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/runner"
 )
 
-// detectionPatience is how long auto-detection waits for Docker before it tries the next driver.
+// detectionPatience is how long auto-detection waits for a daemon before it tries the next driver.
 const detectionPatience = 20 * time.Second
 
-// DriverNames lists the drivers, in the order in which auto-detection tries them.
-func DriverNames() []string { return []string{docker.Name, native.Name} }
+// localDrivers are in the order in which auto-detection tries them.
+func localDrivers() []string { return []string{docker.Name, docker.PodmanName, native.Name} }
 
-func newDriver(local runner.Runner, name, nativeRoot string) (driver.Driver, error) {
-	switch name {
-	case docker.Name:
-		return docker.New(local), nil
-	case native.Name:
-		return newNative(local, nativeRoot), nil
+// DriverNames lists the drivers. Beside them, machine:NAME is a docker-machine plugin.
+func DriverNames() []string { return append(localDrivers(), qemu.Name, ssh.Name) }
+
+func isRemote(name string) bool {
+	return name == qemu.Name || name == ssh.Name || strings.HasPrefix(name, machine.Prefix)
+}
+
+func (c *Cluster) newDriver(p *profile.Profile) (driver.Driver, error) {
+	switch {
+	case p.Driver == docker.Name:
+		return docker.New(c.local), nil
+	case p.Driver == docker.PodmanName:
+		return docker.NewPodman(c.local), nil
+	case p.Driver == native.Name:
+		return newNative(c.local, p.NativeRoot), nil
+	case isRemote(p.Driver):
+		return c.newRemote(p), nil
 	}
-	return nil, failure.DriverUnsupported.Errorf("there is no driver named %q", name).
-		WithAdvice("The drivers are %s.", strings.Join(DriverNames(), " and "))
+	return nil, failure.DriverUnsupported.Errorf("there is no driver named %q", p.Driver).
+		WithAdvice("The drivers are %s and machine:NAME.", strings.Join(DriverNames(), ", "))
 }
 
 func newNative(local runner.Runner, root string) *native.Driver {
 	return native.New(native.LocalRoot(local), cmp.Or(root, native.DefaultRoot))
+}
+
+// way is what leads to a cluster's remote host.
+type way struct {
+	id, address, user, key string
+	port                   int
+}
+
+func wayTo(p *profile.Profile) way {
+	return way{p.ID, p.Host.SSHAddress, p.Host.SSHUser, p.Host.SSHKey, p.Host.SSHPort}
+}
+
+// connectedHost is kept from one call to the next, for the sake of its SSH connection.
+type connectedHost struct {
+	way    way
+	driver *remote.Driver
+}
+
+func (c *Cluster) newRemote(p *profile.Profile) *remote.Driver {
+	config := remote.Config{
+		Profile: p, Dir: filepath.Join(c.home.Dir(c.name), "host"), CacheDir: c.home.CacheDir(), Progress: c.report, Getenv: c.getenv,
+	}
+	var provider remote.Provider
+	switch p.Driver {
+	case qemu.Name:
+		provider = qemu.New(config)
+	case ssh.Name:
+		provider = ssh.New(config)
+	default:
+		provider = machine.New(strings.TrimPrefix(p.Driver, machine.Prefix), config)
+	}
+	made := remote.New(config, provider)
+	c.connected.Store(&connectedHost{wayTo(p), made})
+	return made
+}
+
+func (c *Cluster) savedDriver(p *profile.Profile) (driver.Driver, error) {
+	if kept := c.connected.Load(); kept != nil && kept.way == wayTo(p) {
+		return kept.driver, nil
+	}
+	return c.newDriver(p)
 }
 
 // selectDriver returns the profile's driver. If it has none, it takes the first that works and records it.
@@ -47,9 +104,9 @@ func (c *Cluster) selectDriver(ctx context.Context, p *profile.Profile) (driver.
 		return d, host, err
 	}
 	var passedOver []string
-	for _, name := range DriverNames() {
+	for _, name := range localDrivers() {
 		patience, cancel := ctx, context.CancelFunc(func() {})
-		if name == docker.Name {
+		if name != native.Name {
 			patience, cancel = context.WithTimeout(ctx, detectionPatience)
 		}
 		d, host, err := c.tryDriver(patience, p, name)
@@ -59,6 +116,7 @@ func (c *Cluster) selectDriver(ctx context.Context, p *profile.Profile) (driver.
 			return nil, host, cmp.Or(err, ctx.Err())
 		case errors.Is(err, context.DeadlineExceeded):
 			passedOver = append(passedOver, fmt.Sprintf("%s: no answer in %s", name, detectionPatience))
+		case failure.Is(err, failure.PodmanNotFound):
 		case err != nil:
 			passedOver = append(passedOver, strings.TrimSpace(fmt.Sprintf("%s: %v. %s", name, err, failure.From(err).Advice)))
 		default:
@@ -74,29 +132,75 @@ func (c *Cluster) selectDriver(ctx context.Context, p *profile.Profile) (driver.
 }
 
 func (c *Cluster) tryDriver(ctx context.Context, p *profile.Profile, name string) (driver.Driver, driver.Host, error) {
-	d, err := newDriver(c.local, name, p.NativeRoot)
+	p.Driver = name
+	if name == qemu.Name {
+		p.NativeRoot = ""
+	}
+	d, err := c.newDriver(p)
 	if err != nil {
 		return nil, driver.Host{}, err
+	}
+	if elsewhere, ok := d.(*remote.Driver); ok {
+		host, err := elsewhere.Preview(ctx)
+		p.Host.Architecture = cmp.Or(p.Host.Architecture, host.Architecture)
+		return d, host, err
 	}
 	host, err := d.Inspect(ctx)
 	if err != nil {
 		return nil, host, err
 	}
-	p.Driver = name
-	if name == native.Name {
+	if p.NativeRoot = ""; name == native.Name {
 		p.NativeRoot = host.DataDir
-	} else {
-		p.NativeRoot = ""
 	}
 	return d, host, nil
 }
 
+// checkHostSettings refuses what was asked of another driver than the profile's, and drops what its defaults gave.
+func (s *starter) checkHostSettings(asked profile.HostSettings) error {
+	p := s.profile
+	isSSH, isQEMU, isMachine := p.Driver == ssh.Name, p.Driver == qemu.Name, strings.HasPrefix(p.Driver, machine.Prefix)
+	for _, setting := range []struct {
+		flag, driver string
+		given, fits  bool
+	}{
+		{"--ssh-ip-address", ssh.Name, asked.SSHAddress != nil, isSSH},
+		{"--ssh-user", ssh.Name, asked.SSHUser != nil, isSSH},
+		{"--ssh-key", ssh.Name, asked.SSHKey != nil, isSSH},
+		{"--ssh-port", ssh.Name, asked.SSHPort != nil, isSSH},
+		{"--vm-image", qemu.Name, asked.VMImage != nil, isQEMU},
+		{"--qemu-accel", qemu.Name, asked.Accelerator != nil, isQEMU},
+		{"--machine-opt", machine.Prefix + "NAME", len(asked.MachineOptions) > 0, isMachine},
+	} {
+		if setting.given && !setting.fits {
+			return failure.Usage.Errorf("%s is only for the %s driver", setting.flag, setting.driver).WithAdvice("Pass --driver=%s, or leave it out.", setting.driver)
+		}
+	}
+	if asked.DiskSize != nil && !isQEMU {
+		s.report.Info("--disk-size has no effect: nodes share their host's disk, and only the qemu driver makes one")
+	}
+	if !isSSH {
+		p.Host.SSHAddress, p.Host.SSHUser, p.Host.SSHKey, p.Host.SSHPort = "", "", "", 0
+	}
+	if !isQEMU {
+		p.Host.VMImage, p.Host.Accelerator, p.Host.DiskSize = "", "", 0
+	}
+	if !isMachine {
+		p.Host.MachineOptions = nil
+	}
+	if isRemote(p.Driver) && p.LoadBalancer == profile.LoadBalancerDirect {
+		return failure.Usage.Errorf("--load-balancer=direct needs a route to the nodes, and the %s driver opens none", p.Driver).
+			WithAdvice("Pass --load-balancer=auto, which serves them on this machine's loopback.")
+	}
+	return nil
+}
+
+// checkCapacity passes a host that has yet to be seen.
 func checkCapacity(p *profile.Profile, host driver.Host) error {
-	if int(p.CPUs) > host.CPUs {
+	if host.CPUs > 0 && int(p.CPUs) > host.CPUs {
 		return failure.InsufficientCores.Errorf("--cpus is %d, and %s has %d", p.CPUs, host.Description, host.CPUs).
 			WithAdvice("Pass --cpus=max, or give the host more.")
 	}
-	if int(p.Memory) > host.MemoryMiB {
+	if host.MemoryMiB > 0 && int(p.Memory) > host.MemoryMiB {
 		return failure.InsufficientMemory.Errorf("--memory is %d MiB, and %s has %d MiB", p.Memory, host.Description, host.MemoryMiB).
 			WithAdvice("Pass --memory=max, or give the host more.")
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/localkube/localkube/pkg/companion"
 	"github.com/localkube/localkube/pkg/driver/native"
+	"github.com/localkube/localkube/pkg/driver/remote"
 	"github.com/localkube/localkube/pkg/ports"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/progress"
@@ -20,7 +21,11 @@ func dialsNodes(p *profile.Profile) bool { return p.ReachesNodes() || p.Driver =
 
 func routeToNode(saved *instance) ports.Route {
 	node, throughNode := saved.ControlPlane().IP, ports.NodeRelay(saved.machines[0])
+	host, elsewhere := saved.driver.(*remote.Driver)
 	return ports.Route{Node: node, Relay: func(ctx context.Context, client *net.TCPConn, target netip.AddrPort) error {
+		if target.Addr() == node && elsewhere {
+			return ports.Dial(host.Dial).Relay(ctx, client, target)
+		}
 		if target.Addr() == node && dialsNodes(saved.Profile) {
 			return ports.DirectRelay(ctx, client, target)
 		}
@@ -38,7 +43,7 @@ func (c *Cluster) forwardPorts(ctx context.Context, report progress.Reporter, ch
 	defer forwarder.Close()
 	defer os.Remove(c.portStatusPath())
 
-	wanted, told := saved.Ports, ports.ReadStatus(c.portStatusPath())
+	wanted, told := servedPorts(saved.Profile), ports.ReadStatus(c.portStatusPath())
 	for {
 		var retry <-chan time.Time
 		status := forwarder.Set(ctx, wanted)
@@ -66,7 +71,7 @@ func (c *Cluster) forwardPorts(ctx context.Context, report progress.Reporter, ch
 			if current.ControlPlane().IP != saved.ControlPlane().IP || dialsNodes(current) != dialsNodes(saved.Profile) {
 				return companion.ErrReload
 			}
-			wanted = current.Ports
+			wanted = servedPorts(current)
 		}
 	}
 }

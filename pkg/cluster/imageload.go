@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -80,7 +81,9 @@ func (s *starter) planImages(ctx context.Context) error {
 	if s.options.DownloadOnly {
 		return nil
 	}
-	err := s.eachImage(ctx, func(found images.Source) error { return found.Check(ctx, runtime.GOARCH) })
+	err := s.eachImage(ctx, func(found images.Source) error {
+		return found.Check(ctx, cmp.Or(s.profile.Host.Architecture, runtime.GOARCH))
+	})
 	if err != nil {
 		return err
 	}

@@ -89,6 +89,9 @@ func (c *Cluster) Mount(ctx context.Context, mount profile.Mount, mounted func()
 }
 
 func (c *Cluster) checkLiveMount(ctx context.Context, saved *instance, mount profile.Mount) (profile.Mount, error) {
+	if err := checkMountable(saved.Profile, mount); err != nil {
+		return mount, err
+	}
 	if _, can := saved.machines[0].(mounter); !can {
 		return mount, failure.Unimplemented.Errorf("the %s driver cannot add a mount to a running node", saved.Driver).
 			WithAdvice("Run `localkube start -p %s --mount-string=%q`, which restarts the nodes and keeps their data.", c.name, mount)

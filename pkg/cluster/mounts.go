@@ -17,12 +17,23 @@ func (s *starter) planMounts(context.Context) (err error) {
 	if len(p.Mounts) == 0 || s.options.DownloadOnly {
 		return nil
 	}
+	if err := checkMountable(p, p.Mounts[0]); err != nil {
+		return err
+	}
 	if address, _ := netip.ParseAddr(s.host.APIHost); !address.IsLoopback() {
 		return failure.Usage.Errorf("%s cannot be mounted, because the daemon at %s does not see this machine's files", p.Mounts[0].Host, s.host.APIHost).
 			WithAdvice("Copy them with `localkube cp`, or use a daemon on this machine.")
 	}
 	p.Mounts, err = s.resolveMounts(p, p.Mounts)
 	return err
+}
+
+func checkMountable(p *profile.Profile, mount profile.Mount) error {
+	if !isRemote(p.Driver) {
+		return nil
+	}
+	return failure.Unimplemented.Errorf("%s cannot be mounted, because the %s driver's host does not see this machine's files", mount.Host, p.Driver).
+		WithAdvice("Copy them with `localkube cp`.")
 }
 
 // resolveMounts makes the host paths absolute, and drops a mount that is given twice.

@@ -8,6 +8,7 @@ import (
 	"github.com/docker/machine/libmachine/state"
 
 	"github.com/localkube/localkube/pkg/bootstrapper"
+	"github.com/localkube/localkube/pkg/driver/remote"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/kverify"
 	"github.com/localkube/localkube/pkg/nodeimage"
@@ -23,7 +24,11 @@ func (s *starter) plan(ctx context.Context, next *replacement) (err error) {
 			return err
 		}
 	}
+	askedOfHost := s.options.Settings.Host
 	if err := s.loadProfile(ctx); err != nil {
+		return err
+	}
+	if err := s.checkHostSettings(askedOfHost); err != nil {
 		return err
 	}
 	p := s.profile
@@ -62,7 +67,7 @@ func (s *starter) plan(ctx context.Context, next *replacement) (err error) {
 	}
 	p.Daemon, p.ListenAddress, p.APIHost = s.host.Daemon, s.host.ListenAddress, s.host.APIHost
 	p.SubnetChosen = p.SubnetChosen || s.options.Settings.Subnet != nil
-	p.NodesOnThisMachine = s.host.DataDir != ""
+	p.NodesOnThisMachine, p.Rootless = s.host.DataDir != "", s.host.Rootless
 	if !p.ListenAddress.IsLoopback() {
 		s.report.Warn("The daemon's loopback is not this machine's, so the API server is published on its address %s and reached at %s", p.ListenAddress, p.APIHost)
 	}
@@ -82,7 +87,7 @@ func (s *starter) loadProfile(ctx context.Context) error {
 	if saved != nil && saved.Deleting {
 		if !s.options.DryRun {
 			s.report.Info("Finishing a delete that was cut short")
-			if err := s.remove(ctx); err != nil {
+			if err := s.remove(ctx, DeleteOptions{}); err != nil {
 				return err
 			}
 		}
@@ -138,10 +143,20 @@ func savedImage(p *profile.Profile) nodeimage.Image {
 	return nodeimage.Image{Reference: p.NodeImage.Reference, ID: p.NodeImage.ID, KubernetesVersion: p.KubernetesConfig.KubernetesVersion}
 }
 
+func (s *starter) download(ctx context.Context) error {
+	if err := s.obtainImage(ctx); err != nil {
+		return err
+	}
+	if host, elsewhere := s.driver.(*remote.Driver); elsewhere {
+		return host.Fetch(ctx)
+	}
+	return nil
+}
+
 func (s *starter) obtainImage(ctx context.Context) (err error) {
 	s.report.Step(progress.Artifacts, "Finding the node image")
-	p, request := s.profile, s.imageRequest()
-	if s.saved {
+	p, request, images := s.profile, s.imageRequest(), s.images.For(s.profile.Host.Architecture)
+	if s.saved && p.NodeImage.Reference != "" {
 		s.image = savedImage(p)
 		if request.Daemon == nil {
 			// A node that exists holds on to its unpacked image, whatever became of the cache.
@@ -149,9 +164,9 @@ func (s *starter) obtainImage(ctx context.Context) (err error) {
 				return nil
 			}
 		}
-		return s.images.Ensure(ctx, s.image, request.Daemon, s.report)
+		return images.Ensure(ctx, s.image, request.Daemon, s.report)
 	}
-	if s.image, err = s.images.Obtain(ctx, request); err != nil {
+	if s.image, err = images.Obtain(ctx, request); err != nil {
 		return err
 	}
 	p.NodeImage = profile.NodeImage{Reference: s.image.Reference, ID: s.image.ID}
@@ -175,7 +190,7 @@ func (s *starter) describe(ctx context.Context) (err error) {
 	p := s.profile
 	if s.saved {
 		s.image = savedImage(p)
-	} else if s.image, err = s.images.Plan(ctx, s.imageRequest()); err != nil {
+	} else if s.image, err = s.images.For(p.Host.Architecture).Plan(ctx, s.imageRequest()); err != nil {
 		return err
 	}
 	routed, err := s.driver.Survey(ctx, p)

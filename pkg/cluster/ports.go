@@ -62,7 +62,7 @@ func (c *Cluster) AddPorts(ctx context.Context, options AddPortsOptions) (added 
 			return nil
 		}
 		if err = c.launchCompanion(ctx, options.CompanionCommand); err == nil {
-			err = c.awaitForwarding(ctx, saved.Ports, added)
+			err = c.awaitForwarding(ctx, saved.Profile, added)
 		}
 		if err != nil {
 			saved.Ports = before
@@ -83,7 +83,7 @@ func (c *Cluster) RemovePorts(ctx context.Context, doomed ...profile.Port) error
 		if err := c.home.Save(saved.Profile); err != nil || !c.companion().Alive() {
 			return err
 		}
-		return c.awaitForwarding(ctx, saved.Ports, nil)
+		return c.awaitForwarding(ctx, saved.Profile, nil)
 	})
 }
 
@@ -141,7 +141,7 @@ func (c *Cluster) assignPorts(ctx context.Context, p *profile.Profile, wanted, e
 	apiServers := slices.Concat(c.claimsOfOthers(nil).ports, []int{p.HostPort})
 	return ports.Assign(wanted, earlier, func(port profile.Port) error {
 		switch {
-		case slices.Contains(trusted, port) || slices.ContainsFunc(ours, port.Clashes):
+		case slices.Contains(trusted, port), slices.ContainsFunc(ours, port.Clashes) && !port.Clashes(tunnelPort(p)):
 			return nil
 		case port.Protocol == profile.TCP && slices.Contains(apiServers, int(port.Host)):
 			return errors.New("a cluster's API server is published there")
@@ -152,7 +152,7 @@ func (c *Cluster) assignPorts(ctx context.Context, p *profile.Profile, wanted, e
 
 // awaitPorts returns once the companion serves the saved ports, and no others.
 func (s *starter) awaitPorts(ctx context.Context, running *instance) error {
-	if err := s.awaitForwarding(ctx, running.Ports, running.Ports); err != nil {
+	if err := s.awaitForwarding(ctx, running.Profile, running.Ports); err != nil {
 		return err
 	}
 	const mostNamed = 8
@@ -166,7 +166,7 @@ func (s *starter) awaitPorts(ctx context.Context, running *instance) error {
 }
 
 // awaitForwarding waits until the companion has taken up exactly the saved ports, and serves the needed ones among them.
-func (c *Cluster) awaitForwarding(ctx context.Context, saved, needed []profile.Port) error {
+func (c *Cluster) awaitForwarding(ctx context.Context, saved *profile.Profile, needed []profile.Port) error {
 	ctx, cancel := context.WithTimeout(ctx, portPatience)
 	defer cancel()
 	// A fault may date from before the port was freed.
@@ -175,7 +175,7 @@ func (c *Cluster) awaitForwarding(ctx context.Context, saved, needed []profile.P
 		status := c.portStatus()
 		unserved := slices.IndexFunc(needed, func(port profile.Port) bool { return !status.Serves(port) })
 		switch {
-		case unserved < 0 && len(status) <= len(saved):
+		case unserved < 0 && len(status) <= len(servedPorts(saved)):
 			return nil
 		case unserved >= 0 && status[needed[unserved]] != "" && time.Now().After(faultsCount):
 			return ports.Refusal(needed[unserved], errors.New(status[needed[unserved]]))

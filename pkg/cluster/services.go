@@ -34,7 +34,7 @@ func (c *Cluster) Services(ctx context.Context, namespace string) ([]Service, er
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, statusPatience)
+	ctx, cancel := context.WithTimeout(ctx, saved.patience())
 	defer cancel()
 	if _, err := saved.expect(ctx, 0, state.Running); err != nil {
 		return nil, err

@@ -132,7 +132,7 @@ func (s *starter) finishSwitch(ctx context.Context, nodes *instance) error {
 		var halting sync.WaitGroup
 		var halted error
 		// The native driver thaws what it kills. Docker would wait for ever on a frozen container.
-		if nodes.Driver != native.Name {
+		if nodes.Driver != native.Name && !isRemote(nodes.Driver) {
 			halting.Go(func() { halted = thawForKill(ctx, machine) })
 		}
 		err := snapshot.Commit(ctx, machine, s.journal.Renamings[nodes.Nodes[index].Name])

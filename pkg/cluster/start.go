@@ -10,6 +10,7 @@ import (
 	"github.com/localkube/localkube/pkg/bootstrapper"
 	"github.com/localkube/localkube/pkg/cruntime"
 	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/driver/remote"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/nodeimage"
 	"github.com/localkube/localkube/pkg/profile"
@@ -91,7 +92,7 @@ func (c *Cluster) start(ctx context.Context, operation string, options StartOpti
 	if options.DryRun {
 		return s.hostFailure(s.deadline.within(ctx, s.describe))
 	}
-	if err := s.deadline.outside(func() error { return s.obtainImage(ctx) }); err != nil {
+	if err := s.deadline.outside(func() error { return s.download(ctx) }); err != nil {
 		return s.hostFailure(err)
 	}
 	if options.DownloadOnly {
@@ -101,21 +102,29 @@ func (c *Cluster) start(ctx context.Context, operation string, options StartOpti
 		return s.hostFailure(err)
 	}
 
-	err := s.deadline.within(ctx, func(ctx context.Context) error {
-		if err := s.switchState(ctx, next); err != nil {
-			return failure.GuestSnapshot.Wrap(err)
-		}
-		if err := s.startNode(ctx); err != nil {
-			return s.hostFailure(err)
-		}
-		return failure.GuestStart.Wrap(s.startKubernetes(ctx))
-	})
+	var err error
+	if host, elsewhere := s.driver.(*remote.Driver); !elsewhere {
+		err = s.deadline.within(ctx, func(ctx context.Context) error { return s.converge(ctx, next) })
+	} else if err = s.hostFailure(s.startHost(ctx, host)); err == nil {
+		err = s.deadline.within(ctx, func(ctx context.Context) error { return s.convergeOn(ctx, host, next) })
+	}
 	if err != nil {
 		return s.afterFailure(ctx, err)
 	}
 	s.dropAbandoned(ctx)
 	s.report.Step(progress.Done, "%s", s.doneMessage())
 	return nil
+}
+
+// converge takes a cluster whose host is up from any state to one in which its checks hold.
+func (s *starter) converge(ctx context.Context, next *replacement) error {
+	if err := s.switchState(ctx, next); err != nil {
+		return failure.GuestSnapshot.Wrap(err)
+	}
+	if err := s.startNode(ctx); err != nil {
+		return s.hostFailure(err)
+	}
+	return failure.GuestStart.Wrap(s.startKubernetes(ctx))
 }
 
 // hostFailure gives a reason to an error from before the node was up.
@@ -140,7 +149,7 @@ func (s *starter) afterFailure(ctx context.Context, cause error) error {
 	s.report.Info("Deleting the cluster, as --delete-on-failure asks")
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if err := s.remove(ctx); err != nil {
+	if err := s.remove(ctx, DeleteOptions{}); err != nil {
 		s.report.Warn("The cluster could not be deleted: %v", err)
 	}
 	return cause

@@ -8,6 +8,7 @@ import (
 	"github.com/docker/machine/libmachine/state"
 	"k8s.io/klog/v2"
 
+	"github.com/localkube/localkube/pkg/driver/remote"
 	"github.com/localkube/localkube/pkg/kverify"
 )
 
@@ -27,6 +28,8 @@ const (
 type NodeStatus struct {
 	Name, Host, Kubelet, APIServer, Kubeconfig string
 	Worker                                     bool
+	// Fault says what is wrong with the way to a remote host, if anything.
+	Fault string `json:"-"`
 }
 
 // Status describes every node. One that cannot be read is an Error and hides no other.
@@ -35,7 +38,7 @@ func (c *Cluster) Status(ctx context.Context) ([]NodeStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	patience, cancel := context.WithTimeout(ctx, statusPatience)
+	patience, cancel := context.WithTimeout(ctx, saved.patience())
 	defer cancel()
 	statuses := make([]NodeStatus, len(saved.Nodes))
 	var all sync.WaitGroup
@@ -46,13 +49,28 @@ func (c *Cluster) Status(ctx context.Context) ([]NodeStatus, error) {
 	return statuses, ctx.Err()
 }
 
+// patience allows for a login to a remote host, and for a VM that is emulated.
+func (i *instance) patience() time.Duration {
+	switch host, elsewhere := i.driver.(*remote.Driver); {
+	case !elsewhere:
+		return statusPatience
+	case host.IsVM():
+		return 6 * statusPatience
+	}
+	return 2 * statusPatience
+}
+
 func (c *Cluster) nodeStatus(ctx context.Context, saved *instance, index int) NodeStatus {
 	node := saved.Nodes[index]
 	allOf := func(word string, cause error) NodeStatus {
 		if cause != nil {
 			klog.V(1).Infof("status of node %s: %v", node.Name, cause)
 		}
-		return NodeStatus{Name: node.Name, Host: word, Kubelet: word, APIServer: word, Kubeconfig: word, Worker: !node.ControlPlane}
+		status := NodeStatus{Name: node.Name, Host: word, Kubelet: word, APIServer: word, Kubeconfig: word, Worker: !node.ControlPlane}
+		if cause != nil && node.ControlPlane && isRemote(saved.Driver) {
+			status.Fault = cause.Error()
+		}
+		return status
 	}
 	switch found, err := saved.machines[index].State(ctx); {
 	case err != nil:
@@ -77,6 +95,9 @@ func (c *Cluster) nodeStatus(ctx context.Context, saved *instance, index int) No
 		status.APIServer, status.Kubeconfig = health.APIServer.String(), Misconfigured
 		if c.kubeconfig.Matches(c.kubeconfigEntry(saved.Profile)) {
 			status.Kubeconfig = Configured
+		}
+		if fault := c.CompanionFault(); fault != nil && isRemote(saved.Driver) {
+			status.Fault = fault.Error()
 		}
 	}
 	return status

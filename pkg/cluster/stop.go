@@ -12,6 +12,7 @@ import (
 	"github.com/localkube/localkube/pkg/bootstrapper"
 	"github.com/localkube/localkube/pkg/cruntime"
 	"github.com/localkube/localkube/pkg/driver"
+	"github.com/localkube/localkube/pkg/driver/remote"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/runner"
@@ -39,24 +40,39 @@ func (c *Cluster) Stop(ctx context.Context, options StopOptions) error {
 	return c.change(ctx, "stop", failure.GuestStop, func(saved *instance) error {
 		ctx, cancel := context.WithTimeout(ctx, 2*options.Timeout+DefaultTimeout)
 		defer cancel()
-		if err := c.companion().Dismiss(); err != nil {
-			return err
-		}
-		if workers := len(saved.Nodes) - 1; workers == 1 {
-			c.report.Step(progress.Stopping, "Stopping node %q", saved.Nodes[1].Name)
-		} else if workers > 1 {
-			c.report.Step(progress.Stopping, "Stopping %d workers", workers)
-		}
-		workersErr := c.shutDownWorkers(ctx, saved, options.Timeout)
-		c.report.Step(progress.Stopping, "Stopping node %q", saved.ControlPlane().Name)
-		if err := errors.Join(workersErr, c.shutDown(ctx, saved.machines[0], options.Timeout)); err != nil {
-			return err
-		}
-		if err := c.companion().Stop(ctx); err != nil || options.KeepContext {
+		if err := c.stopAll(ctx, saved, options.Timeout); err != nil || options.KeepContext {
 			return err
 		}
 		return c.kubeconfig.Remove(ctx, saved.Name, saved.ID)
 	})
+}
+
+func (c *Cluster) stopAll(ctx context.Context, saved *instance, grace time.Duration) error {
+	host, elsewhere := saved.driver.(*remote.Driver)
+	if elsewhere && host.IsBorrowed() {
+		// A stop that cannot be done must not take the tunnel away.
+		if err := host.Ping(ctx); err != nil {
+			return err
+		}
+	}
+	if err := c.companion().Dismiss(); err != nil {
+		return err
+	}
+	if workers := len(saved.Nodes) - 1; workers == 1 {
+		c.report.Step(progress.Stopping, "Stopping node %q", saved.Nodes[1].Name)
+	} else if workers > 1 {
+		c.report.Step(progress.Stopping, "Stopping %d workers", workers)
+	}
+	workersErr := c.shutDownWorkers(ctx, saved, grace)
+	c.report.Step(progress.Stopping, "Stopping node %q", saved.ControlPlane().Name)
+	err := errors.Join(workersErr, c.shutDown(ctx, saved.machines[0], grace))
+	if elsewhere {
+		err = c.stopHost(ctx, host, err)
+	}
+	if err != nil {
+		return err
+	}
+	return c.companion().Stop(ctx)
 }
 
 func (c *Cluster) shutDownWorkers(ctx context.Context, saved *instance, grace time.Duration) error {

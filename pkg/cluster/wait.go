@@ -43,6 +43,9 @@ func (c *Cluster) Wait(ctx context.Context, checks []string, timeout time.Durati
 	if err := saved.expectAllRunning(ctx); err != nil {
 		return err
 	}
+	if fault := c.CompanionFault(); fault != nil && isRemote(saved.Driver) {
+		return failure.APIServerDown.Errorf("%w", fault)
+	}
 	if checks == nil {
 		checks = saved.Wait
 	}

@@ -63,6 +63,8 @@ type Host struct {
 	CPUs        int
 	MemoryMiB   int
 	CgroupV2    bool
+	// Architecture is set for a host that may differ from this machine, in Go's spelling.
+	Architecture string
 	// Rootless is set where nodes run in a user namespace.
 	Rootless bool
 	// DataDir is where node data is kept, if that is on this machine.

@@ -76,7 +76,8 @@ func (c chooser) byVersion(ctx context.Context) (Image, error) {
 		return Image{}, err
 	}
 	at := slices.IndexFunc(cached, func(image Cached) bool {
-		return !image.Custom && satisfies(image.KubernetesVersion, c.KubernetesVersion)
+		runsHere := c.Daemon != nil || image.record.Architecture == c.architecture
+		return runsHere && !image.Custom && satisfies(image.KubernetesVersion, c.KubernetesVersion)
 	})
 	if at < 0 {
 		return c.fetchOrPatch(ctx, c.published.resolve(c.KubernetesVersion))
@@ -113,7 +114,9 @@ func (c chooser) byReference(ctx context.Context) (Image, error) {
 		ref = reference{repository: ShortID(c.BaseImage)}
 	}
 	r, inStore, err := c.find(func(r record) bool {
-		return ref.names(r.Name, r.RegistryDigest) || imagearchive.Abbreviates(c.BaseImage, r.id()) || c.BaseImage == r.daemonTag()
+		// A reference may name an index, of which another architecture was pulled.
+		fits := c.Daemon != nil || r.RegistryDigest == "" || r.Architecture == c.architecture
+		return fits && ref.names(r.Name, r.RegistryDigest) || imagearchive.Abbreviates(c.BaseImage, r.id()) || c.BaseImage == r.daemonTag()
 	})
 	if err != nil {
 		return Image{}, err

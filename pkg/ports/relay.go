@@ -2,6 +2,7 @@ package ports
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/runner"
 )
 
@@ -22,17 +24,26 @@ const (
 	dialPause = 100 * time.Millisecond
 )
 
+// Dial connects to a TCP address. What it returns can close its sending half.
+type Dial func(ctx context.Context, target netip.AddrPort) (net.Conn, error)
+
 // DirectRelay dials the target from this machine.
 func DirectRelay(ctx context.Context, client *net.TCPConn, target netip.AddrPort) error {
-	dialer := net.Dialer{Timeout: dialTries * dialPause}
-	server, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, target)
-	for tries := 1; err != nil && !os.IsTimeout(err) && tries < dialTries; tries++ {
+	return Dial(func(ctx context.Context, target netip.AddrPort) (net.Conn, error) {
+		return (&net.Dialer{Timeout: dialTries * dialPause}).DialContext(ctx, "tcp", target.String())
+	}).Relay(ctx, client, target)
+}
+
+// Relay is the Relay that dials this way.
+func (dial Dial) Relay(ctx context.Context, client *net.TCPConn, target netip.AddrPort) error {
+	server, err := dial(ctx, target)
+	for tries := 1; worthRetrying(err) && tries < dialTries; tries++ {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(dialPause):
 		}
-		server, err = dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, target)
+		server, err = dial(ctx, target)
 	}
 	if err != nil {
 		return err
@@ -43,12 +54,18 @@ func DirectRelay(ctx context.Context, client *net.TCPConn, target netip.AddrPort
 	go func() {
 		defer close(sent)
 		_, _ = io.Copy(server, client)
-		_ = server.CloseWrite()
+		_ = server.(interface{ CloseWrite() error }).CloseWrite()
 	}()
 	_, _ = io.Copy(client, server)
 	_ = client.CloseWrite()
 	<-sent
 	return nil
+}
+
+// worthRetrying leaves out a failure with a reason, which is one of the way to the target.
+func worthRetrying(err error) bool {
+	_, explained := errors.AsType[*failure.Error](err)
+	return err != nil && !explained && !os.IsTimeout(err)
 }
 
 // relayProgram is Perl because a node has no socat, and bash cannot close half of a connection.

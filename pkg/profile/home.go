@@ -49,6 +49,7 @@ func (h Home) profilesDir() string { return filepath.Join(string(h), "profiles")
 type identity struct {
 	FormatVersion int
 	Name, ID      string
+	Driver        string `json:",omitempty"`
 }
 
 // WriteFile replaces a file atomically and durably, readable by its owner alone.
@@ -119,8 +120,8 @@ func (h Home) Save(p *Profile) error {
 	stored.FormatVersion = FormatVersion
 	// In this order, an identity without its profile always means damage, never a killed Save.
 	err := writeJSON(filepath.Join(h.Dir(p.Name), profileFile), stored)
-	if id, _ := h.idIn(p.Name, identityFile); err == nil && id != p.ID {
-		err = writeJSON(filepath.Join(h.Dir(p.Name), identityFile), identity{FormatVersion, p.Name, p.ID})
+	if stored, _ := h.identityIn(p.Name, identityFile); err == nil && stored.ID != p.ID {
+		err = writeJSON(filepath.Join(h.Dir(p.Name), identityFile), identity{FormatVersion, p.Name, p.ID, p.Driver})
 	}
 	if err != nil {
 		return failure.HostHome.Errorf("saving profile %q: %w", p.Name, err)
@@ -148,23 +149,34 @@ func (h Home) checkReplaceable(name string) error {
 
 // SavedID returns a profile's ID even when the profile is damaged, so that delete can clean up.
 func (h Home) SavedID(name string) (string, bool) {
-	if ValidateName(name) != nil {
-		return "", false
-	}
-	if id, ok := h.idIn(name, identityFile); ok {
-		return id, true
-	}
-	return h.idIn(name, profileFile)
+	saved, ok := h.identityOf(name)
+	return saved.ID, ok
 }
 
-func (h Home) idIn(name, file string) (string, bool) {
+// SavedDriver is as SavedID, and returns nothing when the driver is not known.
+func (h Home) SavedDriver(name string) string {
+	saved, _ := h.identityOf(name)
+	return saved.Driver
+}
+
+func (h Home) identityOf(name string) (identity, bool) {
+	if ValidateName(name) != nil {
+		return identity{}, false
+	}
+	if saved, ok := h.identityIn(name, identityFile); ok {
+		return saved, true
+	}
+	return h.identityIn(name, profileFile)
+}
+
+func (h Home) identityIn(name, file string) (identity, bool) {
 	var saved identity
 	data, err := textfile.Read(filepath.Join(h.Dir(name), file), largestProfile)
 	// A folder copied by hand holds the ID of another cluster, which is not this name's to delete.
 	if err != nil || json.Unmarshal(data, &saved) != nil || saved.Name != name || !idPattern.MatchString(saved.ID) {
-		return "", false
+		return identity{}, false
 	}
-	return saved.ID, true
+	return saved, true
 }
 
 // Remove deletes a profile's folder. A missing one is no error.

@@ -1,5 +1,16 @@
 package profile
 
+import (
+	"cmp"
+	"math"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/localkube/localkube/pkg/failure"
+)
+
 // Host holds the settings of the drivers that run nodes on another machine.
 type Host struct {
 	// SSHAddress is a name or an address. Without SSHKey, the agent and the usual key files are tried.
@@ -9,6 +20,10 @@ type Host struct {
 	SSHKey     string `json:",omitempty"`
 	// PinnedKey is the host's public key as first seen, in the form of an authorized_keys line.
 	PinnedKey string `json:",omitempty"`
+	// Moved is set while a start tries another address than the saved one.
+	Moved bool `json:"-"`
+	// Architecture is the host's, in Go's spelling, once it has been seen.
+	Architecture string `json:",omitempty"`
 
 	// VMImage is the absolute path of the disk image that the VM is made from. Empty means Debian's.
 	VMImage string `json:",omitempty"`
@@ -23,3 +38,89 @@ type Host struct {
 
 // MachineOption is one --machine-opt value.
 type MachineOption struct{ Key, Value string }
+
+// HostSettings are the choices that make a Host. A nil field was not given.
+type HostSettings struct {
+	SSHAddress, SSHUser, SSHKey, VMImage, Accelerator *string
+	SSHPort, DiskSize                                 *int
+	MachineOptions                                    []MachineOption
+}
+
+func (s HostSettings) over(fallback HostSettings) HostSettings {
+	return HostSettings{
+		SSHAddress: cmp.Or(s.SSHAddress, fallback.SSHAddress), SSHPort: cmp.Or(s.SSHPort, fallback.SSHPort),
+		SSHUser: cmp.Or(s.SSHUser, fallback.SSHUser), SSHKey: cmp.Or(s.SSHKey, fallback.SSHKey),
+		VMImage: cmp.Or(s.VMImage, fallback.VMImage), DiskSize: cmp.Or(s.DiskSize, fallback.DiskSize),
+		Accelerator: cmp.Or(s.Accelerator, fallback.Accelerator), MachineOptions: slices.Concat(fallback.MachineOptions, s.MachineOptions),
+	}
+}
+
+func (h *Host) apply(s HostSettings) {
+	address, port := h.SSHAddress, h.SSHPort
+	assign(&h.SSHAddress, s.SSHAddress)
+	assign(&h.SSHPort, s.SSHPort)
+	assign(&h.SSHUser, s.SSHUser)
+	assign(&h.SSHKey, s.SSHKey)
+	assign(&h.VMImage, s.VMImage)
+	assign(&h.DiskSize, s.DiskSize)
+	assign(&h.Accelerator, s.Accelerator)
+	h.MachineOptions, h.Moved = s.MachineOptions, address != "" && (address != h.SSHAddress || port != h.SSHPort)
+}
+
+// ParseHostAddress reads the name or the IP address of a machine.
+func ParseHostAddress(text string) (string, error) {
+	text = strings.TrimSpace(text)
+	if address, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil {
+		return address.String(), nil
+	}
+	name := strings.ToLower(text)
+	if !dnsNamePattern.MatchString(strings.ReplaceAll(strings.TrimSuffix(name, "."), "_", "x")) {
+		return "", failure.Usage.Errorf("%s is neither a host's name nor an IP address", quote(text)).WithAdvice("Give the user with --ssh-user, and the port with --ssh-port.")
+	}
+	return name, nil
+}
+
+// ParseSSHPort reads a port's number.
+func ParseSSHPort(text string) (int, error) {
+	port, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil || port < 1 || port > math.MaxUint16 {
+		return 0, failure.Usage.Errorf("%s is not a port", quote(text)).WithAdvice("Give a number from 1 to 65535.")
+	}
+	return port, nil
+}
+
+// ParseDiskSize reads a size as ParseMemory does, and returns MiB.
+func ParseDiskSize(text string) (int, error) {
+	const forms = "Write a size such as 20g or 20000mb."
+	// What minikube takes, so that its scripts pass with drivers that have no disk.
+	const least = 2000
+	mebibytes, err := parseMebibytes(text, forms)
+	if err == nil && mebibytes < least {
+		return 0, failure.DiskFull.Errorf("%s is %d MiB, which is too small for a cluster", quote(text), mebibytes).WithAdvice(forms)
+	}
+	return mebibytes, err
+}
+
+// ParseAccelerator reads --qemu-accel. auto is the empty text.
+func ParseAccelerator(text string) (string, error) {
+	switch name := strings.ToLower(strings.TrimSpace(text)); name {
+	case "auto":
+		return "", nil
+	case "kvm", "hvf", "whpx", "tcg":
+		return name, nil
+	}
+	return "", failure.Usage.Errorf("%s is no accelerator", quote(text)).WithAdvice("They are auto, kvm, hvf, whpx, and tcg for emulation.")
+}
+
+// ParseMachineOption reads key=value. A bare key switches an option on. The error never holds the text, which may be a secret.
+func ParseMachineOption(text string) (MachineOption, error) {
+	key, value, hasValue := strings.Cut(text, "=")
+	key = strings.TrimLeft(strings.TrimSpace(key), "-")
+	if key == "" || strings.ContainsAny(key, " \t") {
+		return MachineOption{}, failure.Usage.Errorf("an option does not begin with its key").WithAdvice("Write --machine-opt key=value.")
+	}
+	if !hasValue {
+		value = "true"
+	}
+	return MachineOption{key, value}, nil
+}

@@ -64,19 +64,24 @@ func ParseMemory(text string) (Limit, error) {
 	if limit, ok := limitWord(plain); ok {
 		return limit, nil
 	}
-	parts := sizePattern.FindStringSubmatch(plain)
+	mebibytes, err := parseMebibytes(text, memoryForms)
+	if err == nil && mebibytes < leastMemory {
+		return 0, failure.InsufficientMemory.Errorf("%s is %d MiB, less than the %d MiB that Kubernetes needs", quote(text), mebibytes, leastMemory).
+			WithAdvice(memoryForms)
+	}
+	return Limit(mebibytes), err
+}
+
+func parseMebibytes(text, advice string) (int, error) {
+	parts := sizePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
 	if parts == nil {
-		return 0, failure.Usage.Errorf("%s is not a size", quote(text)).WithAdvice(memoryForms)
+		return 0, failure.Usage.Errorf("%s is not a size", quote(text)).WithAdvice("%s", advice)
 	}
 	amount, err := strconv.ParseFloat(parts[1], 64)
 	shift := map[string]int{"b": -20, "k": -10, "": 0, "m": 0, "g": 10, "t": 20}[parts[2]+parts[3]]
 	mebibytes := math.Floor(math.Ldexp(amount, shift))
-	switch {
-	case err != nil || mebibytes > mostMemory:
-		return 0, failure.Usage.Errorf("%s is more than 64 TiB", quote(text)).WithAdvice(memoryForms)
-	case mebibytes < leastMemory:
-		return 0, failure.InsufficientMemory.Errorf("%s is %.0f MiB, less than the %d MiB that Kubernetes needs", quote(text), mebibytes, leastMemory).
-			WithAdvice(memoryForms)
+	if err != nil || mebibytes > mostMemory {
+		return 0, failure.Usage.Errorf("%s is more than 64 TiB", quote(text)).WithAdvice("%s", advice)
 	}
-	return Limit(mebibytes), nil
+	return int(mebibytes), nil
 }

@@ -19,6 +19,8 @@ const ContainerRuntime = "containerd"
 type Settings struct {
 	Driver, BaseImage, KubernetesVersion, NativeRoot, Namespace, DNSDomain, CNI *string
 
+	Host HostSettings
+
 	CPUs, Memory        *Limit
 	Subnet, ServiceCIDR *netip.Prefix
 	// APIServerPort is the port at the node's address.
@@ -54,6 +56,7 @@ type Settings struct {
 func (s Settings) Over(fallback Settings) Settings {
 	merged := Settings{
 		Driver:            cmp.Or(s.Driver, fallback.Driver),
+		Host:              s.Host.over(fallback.Host),
 		BaseImage:         cmp.Or(s.BaseImage, fallback.BaseImage),
 		KubernetesVersion: cmp.Or(s.KubernetesVersion, fallback.KubernetesVersion),
 		NativeRoot:        cmp.Or(s.NativeRoot, fallback.NativeRoot),
@@ -189,6 +192,7 @@ func (p *Profile) apply(s Settings) error {
 	assign(&p.AutoLoad, s.AutoLoad)
 	assign(&p.Ephemeral, s.Ephemeral)
 	p.addAddons(s)
+	p.Host.apply(s.Host)
 
 	options := s.optionsOver(k.ExtraOptions)
 	k.ExtraOptions = nil
@@ -238,6 +242,7 @@ func (p *Profile) checkFixed(changed *Profile) error {
 		{"--base-image", p.BaseImage, changed.BaseImage},
 		{"--service-cluster-ip-range", old.ServiceCIDR.String(), now.ServiceCIDR.String()},
 		{"--extra-config=kubeadm." + podRangeKey, old.PodCIDR.String(), now.PodCIDR.String()},
+		{"--vm-image", p.Host.VMImage, changed.Host.VMImage},
 		{"--dns-domain", old.DNSDomain, now.DNSDomain},
 		{"--cni", old.CNI, now.CNI},
 		{"--etcd-servers", old.Etcd.whose(), now.Etcd.whose()},

@@ -21,7 +21,7 @@ const abandonAfter = 300 * time.Millisecond
 // Run implements Runner.
 func (Local) Run(ctx context.Context, cmd Command) error {
 	process := exec.CommandContext(ctx, cmd.Args[0], cmd.Args[1:]...)
-	stderr := &tail{}
+	stderr := &Tail{}
 	process.Stdin, process.Stdout, process.Stderr = cmd.Stdin, cmd.Stdout, cmd.Stderr
 	if cmd.Stderr == nil {
 		process.Stderr = stderr
@@ -47,15 +47,17 @@ func (Local) Run(ctx context.Context, cmd Command) error {
 	case err != nil && ctx.Err() != nil:
 		return fmt.Errorf("%s did not finish: %w", summarize(cmd.Args), ctx.Err())
 	case errors.As(err, &exit):
-		return &ExitError{Args: cmd.Args, Code: exit.ExitCode(), Stderr: strings.TrimSpace(string(stderr.kept))}
+		return &ExitError{Args: cmd.Args, Code: exit.ExitCode(), Stderr: stderr.String()}
 	}
 	return err
 }
 
-// tail keeps the end of what is written to it, which is where programs say why they failed.
-type tail struct{ kept []byte }
+// Tail keeps the end of what is written to it, which is where programs say why they failed.
+type Tail struct{ kept []byte }
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *Tail) String() string { return strings.TrimSpace(string(t.kept)) }
+
+func (t *Tail) Write(p []byte) (int, error) {
 	const limit = 4096
 	t.kept = append(t.kept, p...)
 	if extra := len(t.kept) - limit; extra > 0 {

@@ -21,6 +21,9 @@ type Command struct {
 	TTY bool
 }
 
+// String names the command briefly, for a message.
+func (c Command) String() string { return summarize(c.Args) }
+
 // Runner runs a command to its end, or until the context ends.
 type Runner interface {
 	Run(ctx context.Context, cmd Command) error

@@ -7,9 +7,6 @@ import (
 	"io"
 	"net/netip"
 	"strconv"
-	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/localkube/localkube/pkg/driver"
 	"github.com/localkube/localkube/pkg/runner"
@@ -26,9 +23,9 @@ func (m *machine) Boot(ctx context.Context, spec driver.BootSpec) error {
 	if err != nil {
 		return err
 	}
-	_, image, _ := strings.Cut(spec.Image.ID, ":")
-	if err := m.unpack(ctx, image, spec); err != nil {
-		return fmt.Errorf("unpacking the node image in %s: %w", m.root, err)
+	tree := Tree{Write: func(w io.Writer) error { return spec.Images.WriteRootFS(ctx, spec.Image, w) }}
+	if err := m.Unpack(ctx, spec.Image, tree); err != nil {
+		return err
 	}
 	config, err := m.runtimeSpec(facts, spec.Init)
 	if err != nil {
@@ -48,46 +45,12 @@ func (m *machine) Boot(ctx context.Context, spec driver.BootSpec) error {
 		return err
 	}
 	address := netip.PrefixFrom(m.node.IP, m.profile.Subnet.Bits())
-	boot := m.script("boot", m.profile.ID, m.key, image, string(config), strconv.FormatBool(facts.systemd),
+	boot := m.script("boot", m.profile.ID, m.key, folderOf(spec.Image), string(config), strconv.FormatBool(facts.systemd),
 		driver.BridgeName(m.profile.ID), strconv.Itoa(facts.mtu), address.String(), gateway.String())
 	if err := m.host.Run(ctx, runner.Command{Args: boot, Stdin: files}); err != nil {
 		return err
 	}
 	return m.awaitBoot(ctx)
-}
-
-// unpack streams the image's files to the host, unless it has them already.
-func (m *machine) unpack(ctx context.Context, image string, spec driver.BootSpec) error {
-	err := runner.Do(ctx, m.host, runner.Script(`[ -d "$1" ] || exit "$2"`, m.root+"/images/"+image, strconv.Itoa(exitNo))...)
-	if code, _ := runner.ExitCode(err); code != exitNo {
-		return err
-	}
-	tree, feed := io.Pipe()
-	var both errgroup.Group
-	both.Go(func() error {
-		defer tree.Close()
-		return m.host.Run(ctx, runner.Command{Args: m.script("unpack", image), Stdin: tree})
-	})
-	// tar takes a stream that stops between two files for a whole one, so the script waits for this last entry.
-	written := appendCompletionMark(feed, func(w io.Writer) error { return spec.Images.WriteRootFS(ctx, spec.Image, w) })
-	feed.Close()
-	if err := both.Wait(); err != nil && (written == nil || errors.Is(written, io.ErrClosedPipe)) {
-		return err
-	}
-	return written
-}
-
-// appendCompletionMark follows a whole tar stream with a second one, which holds only the mark.
-func appendCompletionMark(w io.Writer, writeTree func(io.Writer) error) error {
-	if err := writeTree(w); err != nil {
-		return err
-	}
-	mark, err := runner.Archive([]runner.File{{Path: "/.localkube-complete", Mode: 0o600}})
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(w, mark)
-	return err
 }
 
 // connect makes the cluster's bridge and firewall rules, or puts them right.

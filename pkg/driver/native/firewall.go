@@ -21,7 +21,9 @@ func firewall(p *profile.Profile, loopbackResolver netip.Addr) string {
 	forwardDNS := loopbackResolver.IsValid() && !p.Offline
 
 	rules.WriteString("*nat\n")
-	rule("OUTPUT", "-d %s -p tcp --dport %d -j DNAT --to-destination %s:%d", p.ListenAddress, p.HostPort, controlPlane.IP, controlPlane.Port)
+	if p.HostPort != 0 {
+		rule("OUTPUT", "-d %s -p tcp --dport %d -j DNAT --to-destination %s:%d", p.ListenAddress, p.HostPort, controlPlane.IP, controlPlane.Port)
+	}
 	rule("POSTROUTING", "-s 127.0.0.0/8 -o %s -j MASQUERADE", bridge)
 	if !p.Offline {
 		rule("POSTROUTING", "-s %s ! -d %[1]s ! -o %s -j MASQUERADE", p.Subnet, bridge)

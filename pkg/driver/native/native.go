@@ -126,13 +126,21 @@ func parseFacts(output string) *hostFacts {
 }
 
 // Inspect implements driver.Driver.
-func (d *Driver) Inspect(ctx context.Context) (driver.Host, error) {
+func (d *Driver) Inspect(ctx context.Context) (driver.Host, error) { return d.inspect(ctx) }
+
+// InspectBare is Inspect for a host that may lack iptables, and then uses the node image's.
+func (d *Driver) InspectBare(ctx context.Context) (driver.Host, error) {
+	return d.inspect(ctx, "iptables", "iptables-restore")
+}
+
+func (d *Driver) inspect(ctx context.Context, spared ...string) (driver.Host, error) {
 	facts, err := d.hostFacts(ctx)
 	if err != nil {
 		return driver.Host{}, err
 	}
-	if len(facts.missing) > 0 {
-		return driver.Host{}, failure.NativeNotFound.Errorf("the native driver needs %s", strings.Join(facts.missing, ", ")).
+	missing := slices.DeleteFunc(slices.Clone(facts.missing), func(program string) bool { return slices.Contains(spared, program) })
+	if len(missing) > 0 {
+		return driver.Host{}, failure.NativeNotFound.Errorf("the nodes' host needs %s", strings.Join(missing, ", ")).
 			WithAdvice("Install the packages iproute2, iptables, util-linux, findutils and tar.")
 	}
 	if !facts.can("CAP_SYS_ADMIN") || !facts.can("CAP_NET_ADMIN") {

@@ -51,3 +51,10 @@ type VM interface {
 	// Outdated says what a running VM has to be restarted for, such as "change its memory", or nothing.
 	Outdated() string
 }
+
+// Borrowed is a Provider whose host is the user's, and outlives the cluster.
+// It can be checked before anything is made, and the user's known_hosts speak of it.
+type Borrowed interface {
+	Provider
+	Borrowed()
+}

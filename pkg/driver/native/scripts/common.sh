@@ -90,14 +90,30 @@ end_node() {
 	ip link delete "$veth" 2>/dev/null || true
 }
 
+# xtables runs iptables, or with -restore its sibling. A host without them, as cloud images are, borrows a node image's.
+xtables() (
+	kind=$1
+	shift
+	if command -v iptables >/dev/null; then exec "iptables$kind" -w "$@"; fi
+	lender=$(unpacked_images | grep -vF . | head -n 1)
+	# With no image there has been no node, and so there is no rule.
+	if [ -z "$lender" ]; then
+		[ -z "$kind" ] || cat >/dev/null
+		exit
+	fi
+	lender=$root/images/$lender backend=legacy
+	if chroot "$lender" iptables-nft -t nat -S >/dev/null 2>&1; then backend=nft; fi
+	exec chroot "$lender" "iptables-$backend$kind" -w "$@"
+)
+
 # replace_rules swaps a cluster's rules for new ones. Each table changes at once, so no connection meets a gap.
 replace_rules() {
 	for table in nat filter; do
 		echo "*$table"
-		iptables -w -t "$table" -S | sed -n "/--comment \"\{0,1\}localkube-$1/s/^-A/-D/p"
+		xtables "" -t "$table" -S | sed -n "/--comment \"\{0,1\}localkube-$1/s/^-A/-D/p"
 		printf '%s' "$2" | sed -n "/^\*$table/,/^COMMIT/{/^-/p;}"
 		echo COMMIT
-	done | iptables-restore -w --noflush
+	done | xtables -restore --noflush
 }
 
 disconnect() {
