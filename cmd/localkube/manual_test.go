@@ -50,12 +50,10 @@ func TestTheManualHasTheCommands(t *testing.T) {
 
 func writeCommand(page *strings.Builder, cmd *cobra.Command, heading string) {
 	fmt.Fprintf(page, "\n%s `%s`\n\n", heading, strings.TrimPrefix(cmd.CommandPath(), "localkube "))
-	if cmd.Long == "" {
-		page.WriteString(prose(cmd.Short + "."))
-	} else {
-		page.WriteString(prose(cmd.Long))
+	for _, paragraph := range paragraphs(cmd) {
+		page.WriteString(markUp(paragraph) + "\n\n")
 	}
-	fmt.Fprintf(page, "\nUsage: `%s`", cmd.UseLine())
+	fmt.Fprintf(page, "Usage: `%s`", strings.Join(synopsis(cmd), "` or `"))
 	if len(cmd.Aliases) > 0 {
 		fmt.Fprintf(page, " (also `%s`)", strings.Join(cmd.Aliases, "`, `"))
 	}
@@ -71,19 +69,6 @@ func writeCommand(page *strings.Builder, cmd *cobra.Command, heading string) {
 	}
 }
 
-// prose turns help into Markdown. A paragraph with indented lines keeps its layout.
-func prose(help string) string {
-	var paragraphs []string
-	for paragraph := range strings.SplitSeq(strings.TrimSpace(help), "\n\n") {
-		if strings.Contains("\n"+paragraph, "\n ") {
-			paragraphs = append(paragraphs, "```text\n"+paragraph+"\n```\n")
-		} else {
-			paragraphs = append(paragraphs, markUp(paragraph)+"\n")
-		}
-	}
-	return strings.Join(paragraphs, "\n")
-}
-
 // markUp sets as code the words of a help text that Markdown would change: flags, patterns and URLs.
 func markUp(text string) string {
 	spans := strings.Split(strings.Join(strings.Fields(text), " "), "`")
@@ -91,7 +76,7 @@ func markUp(text string) string {
 		words := strings.Split(spans[outsideCode], " ")
 		for i, word := range words {
 			bare := strings.TrimRight(strings.TrimLeft(word, "("), ".,;:)")
-			if strings.HasPrefix(bare, "-") || strings.ContainsAny(bare, `*_<>[]{}\~$=`) || strings.Contains(bare, "://") {
+			if strings.HasPrefix(bare, "-") || strings.ContainsAny(bare, `*<>[]{}\~$=`) || strings.Contains(bare, "://") {
 				words[i] = strings.Replace(word, bare, "`"+bare+"`", 1)
 			}
 		}
@@ -104,16 +89,9 @@ func tableCell(text string) string { return strings.ReplaceAll(markUp(text), "|"
 
 func flagTable(flags *pflag.FlagSet) string {
 	var rows strings.Builder
-	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Hidden || flag.Name == "help" {
-			return
-		}
-		// pflag alone knows which defaults --help shows.
-		alone := pflag.NewFlagSet("", pflag.ContinueOnError)
-		alone.AddFlag(flag)
-		spelling, usage, _ := strings.Cut(strings.TrimSpace(alone.FlagUsages()), "  ")
-		fmt.Fprintf(&rows, "| `%s` | %s |\n", spelling, tableCell(usage))
-	})
+	for _, flag := range flagEntries(flags) {
+		fmt.Fprintf(&rows, "| `%s` | %s |\n", strings.TrimSpace(flag.term), tableCell(flag.meaning))
+	}
 	if rows.Len() == 0 {
 		return ""
 	}
