@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [integration, soak]
+  build-tags: [integration, soak, vm]
   allow-serial-runners: true
 
 linters:

@@ -10,7 +10,7 @@ TARGETS ?=
 
 export CGO_ENABLED = 0
 
-.PHONY: build run docs site test lint vet cross unit integration test-versions test-all soak bench bench-scale bench-lifecycle test-tools test-image dist test-install clean
+.PHONY: build run docs site test lint vet cross unit integration test-versions test-all test-vm soak bench bench-scale bench-lifecycle test-tools test-image dist test-install clean
 # Clusters that share two cores time out, so nothing here runs side by side.
 .NOTPARALLEL:
 
@@ -28,7 +28,7 @@ lint:
 	hack/tool.sh actionlint .github/workflows/*.yml
 
 vet:
-	go vet -tags integration,soak ./...
+	go vet -tags integration,soak,vm ./...
 	go -C bench vet ./...
 
 cross:
@@ -60,6 +60,9 @@ test-versions: test-tools
 test-all: test-image
 	hack/addon-programs.sh
 	LOCALKUBE_TEST_THOROUGH=true hack/integration.sh -tags integration,soak -timeout 3h -skip '^TestSoak' $(TESTFLAGS)
+
+test-vm: test-image
+	hack/vm-tests.sh $(TESTFLAGS)
 
 soak: test-image
 	hack/integration.sh -tags integration,soak -timeout 4h -run '^TestSoak' $(TESTFLAGS)

@@ -12,6 +12,7 @@ image=(mmdebstrap:mmdebstrap debian-archive-keyring: gcc:gcc libc6-dev: pkg-conf
 ((EUID == 0)) || image+=(uidmap:newuidmap)
 tests=(docker.io:dockerd podman:podman busybox-static: sudo:sudo)
 tests+=(openssh-server:sshd openssh-client:ssh-agent)
+[[ $(uname -m) != x86_64 ]] || tests+=(qemu-system-x86:qemu-system-x86_64 qemu-utils:qemu-img fdisk:sfdisk e2fsprogs:mke2fs)
 
 case ${1:-} in
 native) wanted=("${native[@]}") ;;
