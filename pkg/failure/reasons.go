@@ -41,7 +41,7 @@ var (
 	// `--memory` is less than Kubernetes needs, or more than the host has.
 	// Ask for 1800 MiB or more, within the host's memory, or leave the flag out.
 	InsufficientMemory = Reason{"RSRC_INSUFFICIENT_REQ_MEMORY", 23}
-	// A disk is full.
+	// A disk is full, or too small.
 	// Free some space and run the command again. `localkube cache prune` drops what no node needs.
 	DiskFull = Reason{"RSRC_INSUFFICIENT_STORAGE", 26}
 	// `--cpus` is fewer than Kubernetes needs, or more than the host has.
@@ -185,7 +185,7 @@ var (
 	// Check that its driver answers, and run `stop` again.
 	GuestStop = Reason{"GUEST_STOP", 80}
 	// A part of the cluster could not be removed. The profile is kept.
-	// Mend the cause, and run `delete` again.
+	// Mend the cause, and run `delete` again. For a remote host that is gone for good, add `--forget`.
 	GuestDeletion = Reason{"GUEST_DELETION", 80}
 	// Containers or a node could not be frozen.
 	// Run `localkube unpause` to undo the part that was done.
