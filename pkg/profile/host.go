@@ -64,7 +64,7 @@ func (h *Host) apply(s HostSettings) {
 	assign(&h.VMImage, s.VMImage)
 	assign(&h.DiskSize, s.DiskSize)
 	assign(&h.Accelerator, s.Accelerator)
-	h.MachineOptions, h.Moved = s.MachineOptions, address != "" && (address != h.SSHAddress || port != h.SSHPort)
+	h.MachineOptions, h.Moved = s.MachineOptions, address != "" && (address != h.SSHAddress || cmp.Or(port, 22) != cmp.Or(h.SSHPort, 22))
 }
 
 // ParseHostAddress reads the name or the IP address of a machine.

@@ -44,11 +44,13 @@ type Client struct {
 	mu          sync.Mutex
 	connections []*connection
 	drops       int
+	// mostSessions is how many commands share a connection.
+	mostSessions int
 }
 
 // New returns a client that asks where the host is each time it connects.
 func New(locate func(context.Context) (Endpoint, error)) *Client {
-	return &Client{locate: locate, dialing: make(chan struct{}, 1)}
+	return &Client{locate: locate, dialing: make(chan struct{}, 1), mostSessions: sessionsPerConnection}
 }
 
 // Drops counts the connections that were lost.
@@ -196,7 +198,7 @@ func (c *Client) acquire(ctx context.Context, session bool) (*connection, func()
 func (c *Client) take(session bool) (*connection, func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i := slices.IndexFunc(c.connections, func(conn *connection) bool { return !session || conn.sessions < conn.mostSessions })
+	i := slices.IndexFunc(c.connections, func(conn *connection) bool { return !session || !conn.full && conn.sessions < c.mostSessions })
 	if i < 0 {
 		return nil, nil
 	}
@@ -209,11 +211,11 @@ func (c *Client) take(session bool) (*connection, func()) {
 	})
 }
 
-// markFull learns a lower MaxSessions from a refusal.
+// markFull takes a refusal to mean a low MaxSessions, and gives each later command a connection to itself.
 func (c *Client) markFull(conn *connection) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	conn.mostSessions = conn.sessions
+	conn.full, c.mostSessions = true, 1
 }
 
 func (c *Client) forget(conn *connection, lost bool) {

@@ -26,8 +26,9 @@ type connection struct {
 	endpoint Endpoint
 
 	// The Client's mutex guards these.
-	users, sessions, mostSessions int
-	lastUsed                      time.Time
+	users, sessions int
+	full            bool
+	lastUsed        time.Time
 }
 
 // heardSocket notes when the host last sent anything. A ping's answer alone may queue behind an upload.
@@ -76,7 +77,7 @@ func connect(ctx context.Context, endpoint Endpoint) (*connection, error) {
 	if endpoint.Verified != nil {
 		endpoint.Verified(judge.accepted)
 	}
-	return &connection{Client: client, socket: socket, endpoint: endpoint, mostSessions: sessionsPerConnection, lastUsed: time.Now()}, nil
+	return &connection{Client: client, socket: socket, endpoint: endpoint, lastUsed: time.Now()}, nil
 }
 
 func logIn(ctx context.Context, address string, config *ssh.ClientConfig) (*ssh.Client, *heardSocket, error) {

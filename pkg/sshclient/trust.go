@@ -33,61 +33,59 @@ type judge struct {
 	Trust
 	address string
 	listed  ssh.HostKeyCallback
-	// origins says where each line that listed has read came from.
-	origins  []origin
+	// lines are those that listed has read, in its numbering.
+	lines    []knownLine
 	accepted ssh.PublicKey
 }
 
-type origin struct {
-	file      string
-	line      int
-	authority bool
+type knownLine struct {
+	text, file string
+	number     int
 }
 
 func (t Trust) judge(address string) (*judge, error) {
 	j := &judge{Trust: t, address: address}
-	var usable strings.Builder
 	for _, path := range t.KnownHosts {
 		text, err := textfile.Read(path, largestKnownHosts)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, failure.SSHHostKey.Errorf("reading the known hosts: %w", err)
 		}
 		for index, line := range strings.Split(string(text), "\n") {
-			if entry, marker, ok := cleanEntry(line); ok {
-				usable.WriteString(entry + "\n")
-				j.origins = append(j.origins, origin{path, index + 1, marker == "cert-authority"})
+			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+				j.lines = append(j.lines, knownLine{line, path, index + 1})
 			}
 		}
 	}
 	var err error
-	if j.listed, err = parseKnownHosts(usable.String()); err != nil {
+	if j.listed, err = parseKnownHosts(j.lines...); err != nil {
+		// OpenSSH passes over a line that it cannot read, where the library refuses them all.
+		j.lines = slices.DeleteFunc(j.lines, func(line knownLine) bool {
+			_, err := parseKnownHosts(line)
+			return err != nil && strings.HasPrefix(err.Error(), "knownhosts:")
+		})
+		j.listed, err = parseKnownHosts(j.lines...)
+	}
+	if err != nil {
 		return nil, failure.SSHHostKey.Errorf("reading %s: %w", strings.Join(t.KnownHosts, " and "), err)
 	}
 	return j, nil
 }
 
-// cleanEntry passes over a line that cannot be read, as OpenSSH does. The library would refuse the whole file.
-func cleanEntry(line string) (entry, marker string, ok bool) {
-	fields, wanted := strings.Fields(line), 3
-	if len(fields) > 0 && strings.HasPrefix(fields[0], "@") {
-		wanted++
-	}
-	entry = strings.Join(fields[:min(wanted, len(fields))], " ")
-	marker, _, _, _, _, err := ssh.ParseKnownHosts([]byte(entry))
-	return entry, marker, err == nil && slices.Contains([]string{"", "cert-authority", "revoked"}, marker)
-}
-
 // parseKnownHosts goes through a file, because the library reads nothing else.
-func parseKnownHosts(entries string) (ssh.HostKeyCallback, error) {
-	if entries == "" {
+func parseKnownHosts(lines ...knownLine) (ssh.HostKeyCallback, error) {
+	if len(lines) == 0 {
 		return knownhosts.New()
+	}
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString(line.text + "\n")
 	}
 	file, err := os.CreateTemp("", "known_hosts")
 	if err != nil {
 		return nil, err
 	}
 	defer os.Remove(file.Name())
-	_, err = file.WriteString(entries)
+	_, err = file.WriteString(text.String())
 	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, err
 	}
@@ -121,7 +119,7 @@ func (j *judge) algorithms() []string {
 		want(j.Pinned)
 	}
 	for _, entry := range j.entries() {
-		if j.origins[entry.Line-1].authority {
+		if strings.HasPrefix(j.lines[entry.Line-1].text, "@cert-authority") {
 			wanted = append(wanted, ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01, ssh.CertAlgoRSASHA512v01)
 		} else {
 			want(entry.Key)
@@ -141,12 +139,12 @@ func (j *judge) check(_ string, _ net.Addr, shown ssh.PublicKey) error {
 	}
 	switch revoked, isRevoked := errors.AsType[*knownhosts.RevokedError](verdict); {
 	case isRevoked:
-		return refuse("is revoked in " + j.origins[revoked.Revoked.Line-1].String()).WithAdvice("Give the host a new key.")
+		return refuse("is revoked in " + j.lines[revoked.Revoked.Line-1].String()).WithAdvice("Give the host a new key.")
 	case verdict == nil, j.lookUp(shown) == nil, j.Pinned != nil && sameKey(j.Pinned, key):
 	case j.Pinned != nil:
 		return refuse("has changed from "+ssh.FingerprintSHA256(j.Pinned)).WithAdvice("%s", j.Advice)
 	case len(entries) > 0:
-		where := j.origins[entries[0].Line-1]
+		where := j.lines[entries[0].Line-1]
 		return refuse("has changed from the one in "+where.String()).
 			WithAdvice("Someone may be in between. If the host really has a new key, run `ssh-keygen -f %s -R '%s'`.", where.file, knownhosts.Normalize(j.address))
 	}
@@ -156,4 +154,4 @@ func (j *judge) check(_ string, _ net.Addr, shown ssh.PublicKey) error {
 	return nil
 }
 
-func (o origin) String() string { return fmt.Sprintf("%s, line %d", o.file, o.line) }
+func (l knownLine) String() string { return fmt.Sprintf("%s, line %d", l.file, l.number) }
