@@ -77,6 +77,9 @@ func (c *Cluster) remove(ctx context.Context, options DeleteOptions) error {
 		if err := c.removeByID(ctx, id); err != nil {
 			return err
 		}
+	case c.hasOwnMachine() && !options.Forget:
+		return failure.HostProfile.Errorf("the profile is too damaged to remove its machine, which %s describes", c.hostDir()).
+			WithAdvice("Remove that machine yourself, then add --forget.")
 	default:
 		c.report.Warn("The profile is too damaged to tell what it made; look for Docker objects named %q", c.name)
 	}
@@ -100,10 +103,15 @@ func (c *Cluster) removeNodes(ctx context.Context, saved *instance) error {
 }
 
 func (c *Cluster) removeRemote(ctx context.Context, p *profile.Profile, host *remote.Driver, options DeleteOptions) (err error) {
-	if host.IsBorrowed() {
-		err = host.Ping(ctx)
+	reachable := false
+	if !host.IsVM() {
+		// What cannot begin is not marked as begun. A plugin can remove a machine that does not answer.
+		fault := host.Ping(ctx)
+		if reachable = fault == nil; host.IsBorrowed() || failure.Is(fault, failure.PluginNotFound) {
+			err = fault
+		}
 	}
-	if err == nil && options.Prune && !host.IsVM() && host.Ping(ctx) == nil {
+	if reachable && options.Prune {
 		// Now, because a plugin's machine cannot be reached once it is removed.
 		err = cmp.Or(c.removeMarked(ctx, p, host.Driver), host.Prune(ctx))
 	}
@@ -122,6 +130,11 @@ func (c *Cluster) removeRemote(ctx context.Context, p *profile.Profile, host *re
 		return known.WithAdvice("%s", strings.TrimSpace(known.Advice+" If the machine is gone for good, add --forget."))
 	}
 	return err
+}
+
+func (c *Cluster) hasOwnMachine() bool {
+	_, err := os.Stat(c.hostDir())
+	return err == nil
 }
 
 func (c *Cluster) removeMarked(ctx context.Context, p *profile.Profile, d driver.Driver) error {

@@ -69,9 +69,11 @@ type connectedHost struct {
 	driver *remote.Driver
 }
 
+func (c *Cluster) hostDir() string { return filepath.Join(c.home.Dir(c.name), "host") }
+
 func (c *Cluster) newRemote(p *profile.Profile) *remote.Driver {
 	config := remote.Config{
-		Profile: p, Dir: filepath.Join(c.home.Dir(c.name), "host"), CacheDir: c.home.CacheDir(), Progress: c.report, Getenv: c.getenv,
+		Profile: p, Dir: c.hostDir(), CacheDir: c.home.CacheDir(), Progress: c.report, Getenv: c.getenv,
 	}
 	var provider remote.Provider
 	switch p.Driver {
@@ -153,56 +155,4 @@ func (c *Cluster) tryDriver(ctx context.Context, p *profile.Profile, name string
 		p.NativeRoot = host.DataDir
 	}
 	return d, host, nil
-}
-
-// checkHostSettings refuses what was asked of another driver than the profile's, and drops what its defaults gave.
-func (s *starter) checkHostSettings(asked profile.HostSettings) error {
-	p := s.profile
-	isSSH, isQEMU, isMachine := p.Driver == ssh.Name, p.Driver == qemu.Name, strings.HasPrefix(p.Driver, machine.Prefix)
-	for _, setting := range []struct {
-		flag, driver string
-		given, fits  bool
-	}{
-		{"--ssh-ip-address", ssh.Name, asked.SSHAddress != nil, isSSH},
-		{"--ssh-user", ssh.Name, asked.SSHUser != nil, isSSH},
-		{"--ssh-key", ssh.Name, asked.SSHKey != nil, isSSH},
-		{"--ssh-port", ssh.Name, asked.SSHPort != nil, isSSH},
-		{"--vm-image", qemu.Name, asked.VMImage != nil, isQEMU},
-		{"--qemu-accel", qemu.Name, asked.Accelerator != nil, isQEMU},
-		{"--machine-opt", machine.Prefix + "NAME", len(asked.MachineOptions) > 0, isMachine},
-	} {
-		if setting.given && !setting.fits {
-			return failure.Usage.Errorf("%s is only for the %s driver", setting.flag, setting.driver).WithAdvice("Pass --driver=%s, or leave it out.", setting.driver)
-		}
-	}
-	if asked.DiskSize != nil && !isQEMU {
-		s.report.Info("--disk-size has no effect: nodes share their host's disk, and only the qemu driver makes one")
-	}
-	if !isSSH {
-		p.Host.SSHAddress, p.Host.SSHUser, p.Host.SSHKey, p.Host.SSHPort = "", "", "", 0
-	}
-	if !isQEMU {
-		p.Host.VMImage, p.Host.Accelerator, p.Host.DiskSize = "", "", 0
-	}
-	if !isMachine {
-		p.Host.MachineOptions = nil
-	}
-	if isRemote(p.Driver) && p.LoadBalancer == profile.LoadBalancerDirect {
-		return failure.Usage.Errorf("--load-balancer=direct needs a route to the nodes, and the %s driver opens none", p.Driver).
-			WithAdvice("Pass --load-balancer=auto, which serves them on this machine's loopback.")
-	}
-	return nil
-}
-
-// checkCapacity passes a host that has yet to be seen.
-func checkCapacity(p *profile.Profile, host driver.Host) error {
-	if host.CPUs > 0 && int(p.CPUs) > host.CPUs {
-		return failure.InsufficientCores.Errorf("--cpus is %d, and %s has %d", p.CPUs, host.Description, host.CPUs).
-			WithAdvice("Pass --cpus=max, or give the host more.")
-	}
-	if host.MemoryMiB > 0 && int(p.Memory) > host.MemoryMiB {
-		return failure.InsufficientMemory.Errorf("--memory is %d MiB, and %s has %d MiB", p.Memory, host.Description, host.MemoryMiB).
-			WithAdvice("Pass --memory=max, or give the host more.")
-	}
-	return nil
 }

@@ -87,6 +87,18 @@ func TestPullTakesThePinnedDigestForThisPlatform(t *testing.T) {
 	}
 }
 
+func TestEachHostGetsItsOwnArchitecture(t *testing.T) {
+	s, registry, own := newTestStore(t), imagetest.NewRegistry(t, nil), imagetest.Node(t, DefaultVersion)
+	foreign := forArchitecture(t, own, "mips")
+	ref, digest := registry.Push(t, "node:"+DefaultVersion, indexOf(t, foreign, own))
+	s.published = catalog{registry.Host + "/node", []release{{DefaultVersion, digest}}}
+	for _, request := range []Request{{}, {BaseImage: ref}, {}} {
+		equal(t, "the other host's image", obtain(t, s.For("mips"), request).ID, idOf(t, foreign))
+		equal(t, "this machine's image", obtain(t, s.For(""), request).ID, idOf(t, own))
+		registry.Close()
+	}
+}
+
 func TestUnlistedVersionTriesTheTag(t *testing.T) {
 	s, registry := newTestStore(t), imagetest.NewRegistry(t, nil)
 	s.published.repository = registry.Host + "/node"

@@ -243,7 +243,7 @@ func replayEditor(t *testing.T, c *cluster) {
 	c.script(t, "minikube help").ok(t)
 	expectMatch(t, "update-check", c.script(t, "minikube update-check").expect(t, 0).stdout, `\ACurrentVersion: v\S+\nLatestVersion: v\S+\n\z`)
 	c.script(t, "minikube --vm-driver=none start --wait=apiserver").ok(t)
-	c.script(t, "minikube --vm-driver=virtualbox start").expect(t, 56, "virtual machine")
+	c.script(t, "minikube --vm-driver=virtualbox start").expect(t, 56, "--driver=qemu")
 	expectHost(0, "Running")
 	c.script(t, "minikube stop").ok(t)
 	expectHost(7, "Stopped")
