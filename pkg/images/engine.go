@@ -14,6 +14,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/runner"
@@ -74,7 +75,7 @@ func (e Engine) Events(ctx context.Context, lines io.Writer) error {
 
 // Receive loads an archive into the engine.
 func (e Engine) Receive(ctx context.Context, write func(io.Writer) error) error {
-	return pipe(write, func(archive io.Reader) error {
+	return stream.SystemPipe(write, func(archive io.Reader) error {
 		return e.Runner.Run(ctx, runner.Command{Args: []string{e.Program, "load"}, Stdin: archive})
 	})
 }

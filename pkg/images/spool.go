@@ -4,8 +4,6 @@ import (
 	"io"
 	"os"
 	"runtime"
-
-	"github.com/localkube/localkube/internal/stream"
 )
 
 // spool is a temporary file for what must be read twice or out of order, so that it is never held in memory.
@@ -40,6 +38,3 @@ func (s *spool) close() {
 	_ = s.file.Close()
 	_ = os.Remove(s.file.Name())
 }
-
-// pipe is what an engine reads an archive through.
-var pipe = stream.SystemPipe

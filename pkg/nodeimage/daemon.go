@@ -16,7 +16,7 @@ import (
 	"github.com/google/uuid"
 	"k8s.io/klog/v2"
 
-	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/runner"
 )
 
@@ -52,8 +52,12 @@ func (s *Store) nodeArchitecture(ctx context.Context, daemon *Daemon) (string, e
 	if daemon == nil {
 		return s.architecture, nil
 	}
-	architecture, err := daemon.output(ctx, "version", "--format", "{{.Server.Arch}}")
-	return architecture, failure.DockerUnhealthy.Wrap(err)
+	question := []string{"version", "--format", "{{.Server.Arch}}"}
+	if daemon.isPodman() {
+		question = []string{"info", "--format", "{{.Host.Arch}}"}
+	}
+	architecture, err := daemon.output(ctx, question...)
+	return architecture, daemon.unhealthy().Wrap(err)
 }
 
 // daemonImage is what `image inspect` tells.
@@ -70,13 +74,18 @@ func (d *Daemon) inspect(ctx context.Context, ref string) (image daemonImage, fo
 	if said(err, "no such image", "no such object", "image not known") {
 		return daemonImage{}, false, nil
 	} else if err != nil {
-		return daemonImage{}, false, failure.DockerUnhealthy.Wrap(err)
+		return daemonImage{}, false, d.unhealthy().Wrap(err)
 	}
 	var images []daemonImage
 	if err := json.Unmarshal([]byte(text), &images); err != nil || len(images) == 0 {
-		return daemonImage{}, false, failure.DockerUnhealthy.Errorf("`%s image inspect` printed %.200q, not an image", d.Program, text)
+		return daemonImage{}, false, d.unhealthy().Errorf("`%s image inspect` printed %.200q, not an image", d.Program, text)
 	}
-	return images[0], true, nil
+	image = images[0]
+	if d.isPodman() {
+		// Podman gives even a local build a digest, by which it is no longer found once its tag moves on.
+		image.ID, image.RepoDigests = "sha256:"+strings.TrimPrefix(image.ID, "sha256:"), nil
+	}
+	return image, true, nil
 }
 
 // pinned returns a reference that keeps naming this image when its tag moves on.
@@ -102,17 +111,28 @@ type daemonRow struct {
 func (d *Daemon) list(ctx context.Context, repositories ...string) ([]daemonRow, error) {
 	// Without --all, Docker 29 hides an image that was pulled by digest, because it has no tag.
 	args := []string{"image", "ls", "--all", "--digests", "--no-trunc", "--format", "{{.Repository}} {{.Tag}} {{.Digest}} {{.ID}} {{.Size}}"}
-	for _, repository := range repositories {
-		args = append(args, "--filter", "reference="+repository)
+	// Podman's releases differ in how they combine filters.
+	if !d.isPodman() {
+		for _, repository := range repositories {
+			args = append(args, "--filter", "reference="+repository)
+		}
 	}
 	text, err := d.output(ctx, args...)
 	if err != nil {
-		return nil, failure.DockerUnhealthy.Wrap(err)
+		return nil, d.unhealthy().Wrap(err)
 	}
 	var rows []daemonRow
 	for line := range strings.Lines(strings.ReplaceAll(text, "<none>", "")) {
-		if fields := strings.SplitN(strings.TrimRight(line, "\r\n"), " ", 5); len(fields) == 5 {
-			rows = append(rows, daemonRow{strings.TrimPrefix(fields[0], "docker.io/"), fields[1], fields[2], fields[3], parseSize(fields[4])})
+		fields := strings.SplitN(strings.TrimRight(line, "\r\n"), " ", 5)
+		if len(fields) != 5 {
+			continue
+		}
+		row := daemonRow{strings.TrimPrefix(fields[0], "docker.io/"), fields[1], fields[2], fields[3], parseSize(fields[4])}
+		if d.isPodman() && row.tag != "" {
+			row.repository, row.digest = strings.TrimPrefix(row.repository, "localhost/"), ""
+		}
+		if len(repositories) == 0 || slices.Contains(repositories, row.repository) {
+			rows = append(rows, row)
 		}
 	}
 	return rows, nil
@@ -131,7 +151,7 @@ func (d *Daemon) readFiles(ctx context.Context, image string, use func(imageFile
 		}
 	}()
 	if _, err := d.output(ctx, "create", "--name", files.container, "--network", "none", "--entrypoint", "/none", image); err != nil {
-		return failure.DockerUnhealthy.Wrap(err)
+		return d.unhealthy().Wrap(err)
 	}
 	return use(files)
 }
@@ -142,8 +162,12 @@ type containerFiles struct {
 }
 
 func (c containerFiles) read(ctx context.Context, path string, use func(io.Reader) error) error {
-	err := pipe(func(w io.Writer) error {
-		return c.daemon.run(ctx, runner.Command{Args: []string{"cp", "--follow-link", c.container + ":" + path, "-"}, Stdout: w})
+	args := []string{"cp", "--follow-link"}
+	if c.daemon.isPodman() {
+		args = []string{"cp"} // which always follows
+	}
+	err := stream.PipeHead(func(w io.Writer) error {
+		return c.daemon.run(ctx, runner.Command{Args: append(args, c.container+":"+path, "-"), Stdout: w})
 	}, func(r io.Reader) error {
 		entries := tar.NewReader(r)
 		header, err := entries.Next()

@@ -149,10 +149,22 @@ func TestPullDisplayAddsUpLayers(t *testing.T) {
 
 func FuzzPullDisplay(f *testing.F) {
 	f.Add("aaaaaaaaaaaa: Downloading [=>]  1.2.3MB/99999999999999999999TB")
+	f.Add("Copying blob aaaaaaaaaaaa [=>] 1.2.3b / 99999999999999999999TiB")
 	f.Fuzz(func(t *testing.T, line string) {
 		shown := pullDisplay{layers: map[string]layerProgress{}}
 		if shown.show(line); shown.meter.done < 0 || shown.meter.total < 0 {
 			t.Errorf("got %d of %d bytes", shown.meter.done, shown.meter.total)
 		}
 	})
+}
+
+func TestPullDisplayReadsPodman(t *testing.T) {
+	shown := pullDisplay{layers: map[string]layerProgress{}}
+	shown.follow(strings.NewReader("Trying to pull docker.io/team/node:v1...\r\n"+
+		"Copying blob aaaaaaaaaaaa [=>------] 1.0MiB / 2.0MiB\r\nCopying blob bbbbbbbbbbbb [--------] 8.0b / 1.5KiB | 1.2 MiB/s\r\n"+
+		"\x1b[2A\x1b[JCopying blob aaaaaaaaaaaa done  \r\nError: reading blob:\r\n unexpected EOF\r\n",
+	), NewStore("").patience, func(error) {})
+	equal(t, "done", shown.meter.done, 2<<20+8)
+	equal(t, "the total", shown.meter.total, 2<<20+1536)
+	equal(t, "the complaint", shown.complaint, "Error: reading blob: unexpected EOF")
 }

@@ -6,7 +6,7 @@ import (
 	"io"
 	"path/filepath"
 
-	"github.com/localkube/localkube/pkg/failure"
+	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/runner"
 )
@@ -51,7 +51,7 @@ func (s *Store) fromDaemon(ctx context.Context, daemon *Daemon, found daemonImag
 		return err
 	})
 	if err != nil {
-		return Image{}, failure.DockerUnhealthy.Wrap(err)
+		return Image{}, daemon.unhealthy().Wrap(err)
 	}
 	return image, cacheFailure(writeVersioned(s.inspectionPath(found.ID), inspection{formatVersion, image.KubernetesVersion}))
 }
@@ -65,7 +65,7 @@ func (s *Store) pullIntoDaemon(ctx context.Context, daemon *Daemon, ref referenc
 		return Image{}, err
 	}
 	if !found {
-		return Image{}, failure.DockerUnhealthy.Errorf("%s pulled %s, but does not have it", daemon.Program, ref)
+		return Image{}, daemon.unhealthy().Errorf("%s pulled %s, but does not have it", daemon.Program, ref)
 	}
 	return s.fromDaemon(ctx, daemon, pulled, ref, asked)
 }
@@ -101,13 +101,13 @@ func (s *Store) load(ctx context.Context, daemon *Daemon, r record, report progr
 	defer opened.close()
 
 	report.Step(progress.PullImage, "Loading node image %s into %s", r.Name, daemon.Program)
-	err = pipe(func(archive io.Writer) error {
+	err = stream.Pipe(func(archive io.Writer) error {
 		return opened.writeArchive(ctx, r.daemonTag(), archive)
 	}, func(archive io.Reader) error {
 		return daemon.run(ctx, runner.Command{Args: []string{"load", "--quiet"}, Stdin: archive})
 	})
 	if err != nil {
-		return failure.DockerUnhealthy.Wrap(fmt.Errorf("loading %s: %w", r.Name, err))
+		return daemon.unhealthy().Wrap(fmt.Errorf("loading %s: %w", r.Name, err))
 	}
 	return nil
 }

@@ -26,6 +26,8 @@ var (
 	sizePattern      = regexp.MustCompile(`^([0-9.]+) ?([kMGT]?)B$`)
 	escapePattern    = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
 	layerLinePattern = regexp.MustCompile(`^([0-9a-f]{12}): (Downloading|Download complete|Pull complete)(?:.*?([0-9.]+ ?[kMGT]?B)/([0-9.]+ ?[kMGT]?B))?`)
+	// unansweredPattern is what Podman prints before it has heard from a registry.
+	unansweredPattern = regexp.MustCompile(`^(Trying to pull|Resolv|WARN|time=|$)`)
 
 	errDaemonUnanswered = errors.New("the daemon got no answer")
 )
@@ -47,15 +49,22 @@ func (s *Store) pullThrough(ctx context.Context, daemon *Daemon, ref reference, 
 		defer close(followed)
 		shown.follow(screen, s.patience, cancel)
 	}()
-	err = daemon.run(watched, runner.Command{Args: []string{"pull", ref.String()}, Stdout: terminal})
+	pull := runner.Command{Args: []string{"pull", ref.String()}, Stdout: terminal}
+	if daemon.isPodman() {
+		pull = runner.Command{Args: []string{"pull", ref.qualified()}, Stderr: terminal}
+	}
+	err = daemon.run(watched, pull)
 	_ = terminal.Close()
 	select {
 	case <-followed:
+		if exit := (*runner.ExitError)(nil); errors.As(err, &exit) && exit.Stderr == "" {
+			exit.Stderr = shown.complaint
+		}
 	case <-watched.Done():
 	}
 	if err != nil {
 		err = cmp.Or(context.Cause(watched), err)
-		return s.pullFailure(ctx, ref, daemonProblem(err), err)
+		return s.pullFailure(ctx, daemon.Program, ref, daemonProblem(err), err)
 	}
 	if watched.Err() == nil {
 		shown.meter.finish()
@@ -73,10 +82,12 @@ func openTerminal() (screen, terminal *os.File, err error) {
 	return screen, terminal, nil
 }
 
-// pullDisplay turns what `docker pull` prints into progress events.
+// pullDisplay turns what `docker pull` or `podman pull` prints into progress events.
 type pullDisplay struct {
 	meter  meter
 	layers map[string]layerProgress
+	// complaint is Podman's error, which it prints where its progress goes.
+	complaint string
 }
 
 type layerProgress struct{ done, total int64 }
@@ -94,10 +105,13 @@ func (p *pullDisplay) follow(screen io.Reader, limits patience, giveUp context.C
 	lines := bufio.NewScanner(screen)
 	lines.Split(scanScreenLines)
 	for lines.Scan() {
-		contact.Stop()
-		p.show(escapePattern.ReplaceAllString(lines.Text(), ""))
-		// Without byte counts, silence is what a long download looks like.
-		if len(p.layers) > 0 {
+		line, before := strings.TrimSpace(escapePattern.ReplaceAllString(lines.Text(), "")), p.meter.done
+		if !unansweredPattern.MatchString(line) {
+			contact.Stop()
+		}
+		p.show(line)
+		// Without byte counts, silence is what a long download looks like. Podman redraws a bar that stands still.
+		if len(p.layers) > 0 && (p.meter.done != before || !podmanLayerPattern.MatchString(line) || p.meter.done == p.meter.total) {
 			stall.Reset(limits.daemonStall)
 		}
 	}
@@ -105,15 +119,22 @@ func (p *pullDisplay) follow(screen io.Reader, limits patience, giveUp context.C
 }
 
 func (p *pullDisplay) show(line string) {
-	match := layerLinePattern.FindStringSubmatch(strings.TrimSpace(line))
-	if match == nil {
-		return
+	if match := layerLinePattern.FindStringSubmatch(line); match != nil {
+		p.update(match[1], match[2], layerProgress{parseSize(match[3]), parseSize(match[4])})
+	} else if match := podmanLayerPattern.FindStringSubmatch(line); match != nil && match[3] != "" {
+		p.update(match[1], "Downloading", layerProgress{podmanSize(match[3], match[4]), podmanSize(match[5], match[6])})
+	} else if match != nil && match[2] != "" {
+		p.update(match[1], "Download complete", layerProgress{})
+	} else if strings.HasPrefix(line, "Error: ") || p.complaint != "" && line != "" {
+		p.complaint = strings.TrimSpace(p.complaint + " " + line)
 	}
-	id, status := match[1], match[2]
+}
+
+func (p *pullDisplay) update(id, status string, now layerProgress) {
 	layer, counted := p.layers[id]
 	switch {
 	case status == "Downloading":
-		layer = layerProgress{parseSize(match[3]), parseSize(match[4])}
+		layer = now
 	case counted:
 		layer.done = layer.total
 	case status == "Pull complete" && len(p.layers) == 0:

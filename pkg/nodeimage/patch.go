@@ -123,7 +123,7 @@ func (s *Store) nearestPublished(ctx context.Context, asked string) (Image, erro
 	}
 	tags, err := remote.List(ref.remote.Context(), s.remoteOptions(ctx, ref, nil)...)
 	if err != nil && registryProblem(err) != noSuchImage {
-		return Image{}, s.pullFailure(ctx, ref, registryProblem(err), fmt.Errorf("listing its tags: %w", err))
+		return Image{}, s.pullFailure(ctx, "docker", ref, registryProblem(err), fmt.Errorf("listing its tags: %w", err))
 	}
 	if nearest, found := nearestPatch(asked, tags); found {
 		return s.published.resolve(nearest), nil

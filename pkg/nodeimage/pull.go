@@ -47,15 +47,15 @@ func (s *Store) pull(ctx context.Context, ref reference, version string, report 
 
 	report.Step(progress.PullImage, "Pulling node image %s", ref.name())
 	if err := s.ping(ctx, ref); err != nil {
-		return record{}, s.pullFailure(ctx, ref, noRegistry, err)
+		return record{}, s.pullFailure(ctx, "docker", ref, noRegistry, err)
 	}
 	img, digest, err := s.remoteImage(ctx, ref, want, report)
 	if err != nil {
-		return record{}, s.pullFailure(ctx, ref, registryProblem(err), err)
+		return record{}, s.pullFailure(ctx, "docker", ref, registryProblem(err), err)
 	}
 	r, err := s.download(ctx, img, reference{repository: ref.repository, tag: ref.tag, digest: digest.String()}, want, report)
 	if err != nil {
-		return record{}, s.pullFailure(ctx, ref, registryProblem(err), err)
+		return record{}, s.pullFailure(ctx, "docker", ref, registryProblem(err), err)
 	}
 	return r, nil
 }
@@ -160,7 +160,7 @@ func registryProblem(err error) pullProblem {
 	return brokenDownload
 }
 
-func (s *Store) pullFailure(ctx context.Context, ref reference, problem pullProblem, err error) error {
+func (s *Store) pullFailure(ctx context.Context, client string, ref reference, problem pullProblem, err error) error {
 	var known *failure.Error
 	if errors.As(err, &known) {
 		return err
@@ -180,7 +180,7 @@ func (s *Store) pullFailure(ctx context.Context, ref reference, problem pullProb
 		return failure.NodeImageMissing.Errorf("node image %s is %w: %w", ref.name(), errNotInRegistry, err).WithAdvice("%s", advice)
 	case accessDenied:
 		return failure.Download.Errorf("the registry refused access to %s: %w", ref.name(), err).
-			WithAdvice("Check the name, and run `docker login %s`. %s", ref.remote.Context().RegistryStr(), s.waysOut(ref))
+			WithAdvice("Check the name, and run `%s login %s`. %s", client, ref.remote.Context().RegistryStr(), s.waysOut(ref))
 	default:
 		return failure.Download.Errorf("pulling %s: %w", ref.name(), err).WithAdvice("Try again. %s", s.waysOut(ref))
 	}

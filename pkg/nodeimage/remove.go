@@ -62,7 +62,7 @@ func (d *Daemon) remove(ctx context.Context, references ...string) error {
 			return failure.HostNodeImage.Errorf("%s still needs %s: %w", d.Program, ref, err).WithAdvice("Remove the container that uses it first.")
 		}
 		if err != nil && !said(err, "no such image", "image not known") {
-			return failure.DockerUnhealthy.Wrap(err)
+			return d.unhealthy().Wrap(err)
 		}
 	}
 	return nil

@@ -44,9 +44,6 @@ func verifyFile(ctx context.Context, path string, want v1.Hash) (size int64, err
 	return copyVerified(ctx, io.Discard, file, want)
 }
 
-// pipe lets a reader of one file stop a daemon that would send more.
-var pipe = stream.PipeHead
-
 // replaceFile gives a file its content all at once or not at all.
 func replaceFile(path string, mode os.FileMode, write func(io.Writer) error) error {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")

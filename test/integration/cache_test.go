@@ -20,8 +20,8 @@ func (c *cluster) storeFolder(t testing.TB) string {
 	for _, cache := range caches {
 		switch {
 		case cache.Driver != c.driver || cache.Holds != "pod images" || cache.Bytes == 0:
-		case c.driver == docker:
-			return c.docker(t, "volume", "inspect", "--format={{.Mountpoint}}", cache.Location)
+		case c.inEngine():
+			return c.engine(t, "volume", "inspect", "--format={{.Mountpoint}}", cache.Location)
 		default:
 			return cache.Location
 		}

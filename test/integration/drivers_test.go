@@ -28,6 +28,8 @@ type testHost struct {
 	// expectVisible and expectNothingLeft look at the host before and after delete. They may be nil
 	// where this machine's inventory, which is always compared, sees everything.
 	expectVisible, expectNothingLeft func(t *testing.T)
+	// alsoTest, if set, tries what only this driver has on the running cluster.
+	alsoTest func(t *testing.T)
 }
 
 func thisMachine(t *testing.T, c *cluster) testHost {
@@ -94,6 +96,9 @@ spec: {type: NodePort, selector: {app: shop}, ports: [{port: 80, targetPort: 808
 		c.runPod(t, c.firstContactScript(t)+"; until timeout 20 wget -qO- http://shop:8088; do sleep 0.2; done").expect(t, 0, "open\n")
 	})
 	step(t, "addresses", expectReached)
+	if on.alsoTest != nil {
+		step(t, "own", on.alsoTest)
+	}
 	step(t, "logs", func(t *testing.T) {
 		c.run(t, "logs", "--length=5").expect(t, 0, "kubelet", "kube-apiserver")
 		c.run(t, "ssh", "--", "hostname; exit 3").expect(t, 3, c.name)

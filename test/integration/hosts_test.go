@@ -152,6 +152,8 @@ func TestOrdinaryUserWithoutDocker(t *testing.T) {
 	c.user, c.env["DOCKER_HOST"], c.env["LOCALKUBE_DRIVER"] = nobody, noDocker, ""
 	c.run(t, "start").expect(t, 55, "docker", "native", "sudo")
 	c.run(t, "start", "--driver=docker").expect(t, 63)
+	// This user has no session, so on cgroup v2 nothing is delegated.
+	c.run(t, "start", "--driver=podman").expect(t, 69, "rootless Podman", "cgroup", "as root")
 	c.run(t, "start", "--driver=native").expect(t, 67, "sudo")
 
 	check(t, os.WriteFile("/etc/sudoers.d/nobody", []byte("nobody ALL=(root) NOPASSWD: ALL\n"), 0o440))
@@ -179,7 +181,7 @@ func TestOrdinaryUserWithoutDocker(t *testing.T) {
 func TestDoctor(t *testing.T) {
 	c := newCluster(t, anyDriver())
 	contains(t, "the report", strings.ToLower(c.run(t, "doctor").ok(t)),
-		"docker", "native", "cgroup", "memory", "disk", "inotify", "proxy", "subnet")
+		"docker", "podman", "native", "cgroup", "memory", "disk", "inotify", "proxy", "subnet")
 
 	c.env["DOCKER_HOST"], c.env["HTTPS_PROXY"] = noDocker, deadProxy
 	contains(t, "the report with no Docker and a proxy on loopback", c.run(t, "doctor").output(), "Start Docker", "HTTPS_PROXY", "loopback")

@@ -43,7 +43,7 @@ func (c *cluster) inventory(t testing.TB) inventory {
 		"bridge":           globs(t, "/sys/class/net/*/bridge"),
 		"network device":   globs(t, "/sys/class/net/*"),
 		"firewall rule":    firewallRules(t),
-		"mount":            mounts,
+		"mount":            slices.DeleteFunc(mounts, func(point string) bool { return point == "/run/netns" }),
 		"cgroup":           clusterCgroups(),
 		"process":          clusterProcesses(),
 		"kubeconfig entry": kubeconfigEntries(t, c.kubeconfig),
@@ -75,7 +75,8 @@ func firewallRules(t testing.TB) []string {
 	for _, program := range []string{"iptables-nft-save", "iptables-legacy-save"} {
 		for line := range strings.Lines(packetCounters.ReplaceAllString(host(t, program), "")) {
 			// Built-in chains have a policy, and show up with the first use of their table.
-			if strings.HasPrefix(line, "-A ") || strings.HasPrefix(line, ":") && strings.Contains(line, " - ") {
+			isRule := strings.HasPrefix(line, "-A ") || strings.HasPrefix(line, ":") && strings.Contains(line, " - ")
+			if isRule && !podmansOwnRule(line) {
 				rules = append(rules, strings.TrimSpace(line))
 			}
 		}

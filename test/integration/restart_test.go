@@ -136,9 +136,9 @@ func (c *cluster) leaveRunning(t testing.TB, name, trap string) {
 // removeContainer takes away all of the running node but its /var.
 func (c *cluster) removeContainer(t testing.TB) {
 	t.Helper()
-	if c.driver == docker {
-		c.docker(t, "container", "rm", "--force", c.name)
-		c.docker(t, "network", "rm", c.name)
+	if c.inEngine() {
+		c.engine(t, "container", "rm", "--force", c.name)
+		c.engine(t, "network", "rm", c.name)
 		return
 	}
 	c.killNode(t)

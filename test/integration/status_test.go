@@ -130,8 +130,8 @@ func TestStates(t *testing.T) {
 			{"an ancestor's freezer", func(t *testing.T) { freeze(t, filepath.Dir(apiServerCgroup(t))) }, apiServerFrozen},
 			{"the node's freezer", func(t *testing.T) { freeze(t, c.nodeCgroup(t, "freezer")) }, stateFrozen},
 		}
-		if driver == docker {
-			pauses = append(pauses, pause{"docker pause", func(t *testing.T) { c.docker(t, "pause", c.name) }, stateFrozen})
+		if c.inEngine() {
+			pauses = append(pauses, pause{driver + " pause", func(t *testing.T) { c.engine(t, "pause", c.name) }, stateFrozen})
 		}
 		for _, pause := range pauses {
 			for _, undo := range []string{"unpause", "start"} {
@@ -159,9 +159,9 @@ func TestStates(t *testing.T) {
 			c.run(t, "pause").expect(t, 83)
 			c.run(t, "image", "load", suite.busybox).expect(t, 83)
 		})
-		if driver == docker {
+		if c.inEngine() {
 			step(t, "no container", func(t *testing.T) {
-				c.docker(t, "container", "rm", c.name)
+				c.engine(t, "container", "rm", c.name)
 				c.expectState(t, state{"Nonexistent", "Nonexistent", "Nonexistent", "Nonexistent", 7})
 			})
 		}

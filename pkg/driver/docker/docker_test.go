@@ -32,7 +32,7 @@ func TestInspectSaysWhyDockerCannotBeUsed(t *testing.T) {
 		"stopped, but exit 0": {`{"ServerErrors":["Cannot connect to the Docker daemon at unix:///x."]}`, nil, failure.DockerNotRunning},
 		"not in the group":    {"", &runner.ExitError{Stderr: "Got permission denied while trying to connect"}, failure.DockerUnhealthy},
 		"Windows containers":  {`{"OSType":"windows"}`, nil, failure.DockerUnhealthy},
-		"rootless":            {`{"OSType":"linux","SecurityOptions":["name=rootless"]}`, nil, failure.DockerUnhealthy},
+		"Podman in disguise":  {`{"host":{"buildahVersion":"1.28.2"}}`, nil, failure.DockerNotFound},
 	} {
 		_, err := New(runner.Func(func(_ context.Context, cmd runner.Command) error {
 			_, _ = io.WriteString(cmd.Stdout, c.stdout)
