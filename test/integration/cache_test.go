@@ -1,35 +1,14 @@
-//go:build integration
+//go:build integration && soak
 
 package integration
 
 import (
-	"encoding/json"
 	"os"
 	"strings"
 	"testing"
 )
 
-// storeFolder returns where the driver keeps unpacked pod images, as `cache list` says.
-func (c *cluster) storeFolder(t testing.TB) string {
-	t.Helper()
-	var caches []struct {
-		Driver, Holds, Location string
-		Bytes                   int64
-	}
-	check(t, json.Unmarshal([]byte(c.run(t, "cache", "list", "--output=json").ok(t)), &caches))
-	for _, cache := range caches {
-		switch {
-		case cache.Driver != c.driver || cache.Holds != "pod images" || cache.Bytes == 0:
-		case c.inEngine():
-			return c.engine(t, "volume", "inspect", "--format={{.Mountpoint}}", cache.Location)
-		default:
-			return cache.Location
-		}
-	}
-	return ""
-}
-
-func TestCache(t *testing.T) {
+func TestSlowCache(t *testing.T) {
 	preferring(t, docker, func(t *testing.T, driver string) {
 		c := newCluster(t, driver)
 		unpacks := func(started result) bool { return strings.Contains(started.output(), "Unpacking the control plane") }

@@ -1,4 +1,4 @@
-//go:build integration
+//go:build integration && soak
 
 package integration
 
@@ -15,14 +15,6 @@ import (
 
 	"github.com/localkube/localkube/pkg/profile"
 )
-
-// mountSmallDisk puts a tmpfs at dir until the test ends.
-func mountSmallDisk(t testing.TB, dir, size string) {
-	t.Helper()
-	check(t, os.MkdirAll(dir, 0o755))
-	check(t, unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=755,size="+size))
-	t.Cleanup(func() { check(t, unix.Unmount(dir, unix.MNT_DETACH)) })
-}
 
 func resizeDisk(dir, size string) error {
 	return unix.Mount("", dir, "", unix.MS_REMOUNT, "size="+size)
@@ -46,8 +38,8 @@ func expectDiskFull(t testing.TB, r result) {
 	}
 }
 
-// TestFullDisk uses the native driver, whose nodes can be put on a disk of their own.
-func TestFullDisk(t *testing.T) {
+// TestSlowFullDisk uses the native driver, whose nodes can be put on a disk of their own.
+func TestSlowFullDisk(t *testing.T) {
 	disks, err := os.MkdirTemp(suite.dir, "disks-")
 	check(t, err)
 	nodeDisk, homeDisk := filepath.Join(disks, "nodes"), filepath.Join(disks, "home")

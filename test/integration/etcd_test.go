@@ -1,4 +1,4 @@
-//go:build integration
+//go:build integration && soak
 
 package integration
 
@@ -53,7 +53,7 @@ func etcdProgram(t *testing.T, dir string) string {
 	return program
 }
 
-func TestExternalEtcd(t *testing.T) {
+func TestSlowExternalEtcd(t *testing.T) {
 	newOutside(t)
 	c := newCluster(t, anyDriver())
 	program := etcdProgram(t, c.dir)

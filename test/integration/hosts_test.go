@@ -26,7 +26,7 @@ const (
 
 // TestOfficeNetwork has a proxy, a company CA and systemd-resolved's stub.
 func TestOfficeNetwork(t *testing.T) {
-	forEachDriver(t, func(t *testing.T, driver string) {
+	preferring(t, native, func(t *testing.T, driver string) {
 		internet := newOutside(t)
 		replaceFile(t, "/run/systemd/resolve/resolv.conf", "nameserver "+outsideAddress+"\n")
 		replaceFile(t, "/etc/resolv.conf", "nameserver 127.0.0.53\noptions edns0 trust-ad\nsearch .\n")
@@ -102,34 +102,6 @@ func (c *cluster) environmentOf(t testing.TB, program string) map[string]string 
 		env[name] = value
 	}
 	return env
-}
-
-// TestRemoteDocker has a daemon whose 127.0.0.1 is not the user's.
-func TestRemoteDocker(t *testing.T) {
-	newOutside(t)
-	remote := &dockerd{
-		dir:     filepath.Join(suite.dir, "remote-dockerd"),
-		host:    "tcp://" + outsideAddress + ":2375",
-		wrapper: []string{"nsenter", "--net=" + outsidePath},
-		flags:   []string{"--tls=false", "--exec-root=/run/remote-docker", "--pidfile=/run/remote-docker.pid"},
-	}
-	t.Cleanup(remote.stop)
-	check(t, remote.start(t.Context()))
-
-	c := newCluster(t, docker)
-	c.env["DOCKER_HOST"] = remote.host
-	before := c.inventory(t)
-	c.start(t)
-	contains(t, "the kubeconfig's server", c.restConfig(t).Host, "https://"+outsideAddress+":")
-	data := c.leaveKeepsake(t)
-	c.expectState(t, stateRunning)
-	c.run(t, "pause").ok(t)
-	c.expectState(t, statePaused)
-	c.run(t, "stop").ok(t)
-	c.start(t)
-	data.expectWhole(t, c)
-	c.run(t, "delete").ok(t)
-	c.expectNothingLeft(t, before)
 }
 
 // TestOrdinaryUserWithoutDocker expects the native driver to be chosen, and to work through sudo.

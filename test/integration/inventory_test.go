@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -192,4 +193,24 @@ func kernelSettings(t testing.TB) map[string]string {
 	check(t, filepath.WalkDir("/proc/sys", visit))
 	check(t, filepath.WalkDir("/sys/module/nf_conntrack/parameters", visit))
 	return settings
+}
+
+// storeFolder returns where the driver keeps unpacked pod images, as `cache list` says.
+func (c *cluster) storeFolder(t testing.TB) string {
+	t.Helper()
+	var caches []struct {
+		Driver, Holds, Location string
+		Bytes                   int64
+	}
+	check(t, json.Unmarshal([]byte(c.run(t, "cache", "list", "--output=json").ok(t)), &caches))
+	for _, cache := range caches {
+		switch {
+		case cache.Driver != c.driver || cache.Holds != "pod images" || cache.Bytes == 0:
+		case c.inEngine():
+			return c.engine(t, "volume", "inspect", "--format={{.Mountpoint}}", cache.Location)
+		default:
+			return cache.Location
+		}
+	}
+	return ""
 }

@@ -146,12 +146,17 @@ func forEachDriver(t *testing.T, test func(t *testing.T, driver string)) {
 // preferring keeps `make test` short: it runs test on one driver, and on each only when THOROUGH is set.
 func preferring(t *testing.T, driver string, test func(t *testing.T, driver string)) {
 	t.Helper()
-	if setting("THOROUGH") == "true" || !slices.Contains(suite.drivers, driver) {
+	if thorough() || !slices.Contains(suite.drivers, driver) {
 		forEachDriver(t, test)
 		return
 	}
 	t.Run(driver, func(t *testing.T) { test(t, driver) })
 }
+
+func thorough() bool { return setting("THOROUGH") == "true" }
+
+// inFull tells whether a test that runs on each driver is to include, on this one, the cases in which the driver plays no part.
+func inFull(driver string) bool { return thorough() || driver == anyDriver() }
 
 // anyDriver is for tests in which the driver plays no part.
 func anyDriver() string {

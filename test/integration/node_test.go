@@ -195,3 +195,11 @@ func unmountBelow(dir string) error {
 	}
 	return err
 }
+
+// mountSmallDisk puts a tmpfs at dir until the test ends.
+func mountSmallDisk(t testing.TB, dir, size string) {
+	t.Helper()
+	check(t, os.MkdirAll(dir, 0o755))
+	check(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "mode=755,size="+size))
+	t.Cleanup(func() { check(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+}

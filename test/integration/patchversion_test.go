@@ -190,7 +190,9 @@ func TestPatchVersionWithNoImage(t *testing.T) {
 	t.Run("--cni=kindnet runs the image's own pod network", func(t *testing.T) {
 		equal(t, "its ready pods", c.kubectl(t, "-n", "kube-system", "get", "daemonset", "kindnet", "-o", "jsonpath={.status.numberReady}"), "1")
 		equal(t, "the built-in network", strings.Contains(c.ssh(t, "ls /etc/cni/net.d"), "localkube"), false)
-		c.run(t, "reset").ok(t)
-		equal(t, "its ready pods after a reset", c.kubectl(t, "-n", "kube-system", "get", "daemonset", "kindnet", "-o", "jsonpath={.status.numberReady}"), "1")
+		if thorough() {
+			c.run(t, "reset").ok(t)
+			equal(t, "its ready pods after a reset", c.kubectl(t, "-n", "kube-system", "get", "daemonset", "kindnet", "-o", "jsonpath={.status.numberReady}"), "1")
+		}
 	})
 }

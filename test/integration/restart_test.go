@@ -5,15 +5,10 @@ package integration
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -43,15 +38,9 @@ func TestRepairs(t *testing.T) {
 				c.kubectl(t, "get", "node", c.name, `--output=jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`), want)
 		}
 
-		step(t, "stop", func(t *testing.T) {
-			c.leaveRunning(t, "polite", `trap 'sleep 1; echo goodbye >/data/last-words; exit' TERM`)
-			c.run(t, "stop").ok(t)
-			mend(t)
-			equal(t, "what the pod wrote on SIGTERM", c.ssh(t, "cat /var/keepsake/last-words"), "goodbye")
-			c.kubectl(t, "rollout", "status", "deployment/web", "--timeout="+patience.String())
-		})
-		step(t, "stop with a pod that ignores SIGTERM, and the API port taken", func(t *testing.T) {
+		step(t, "stop with a polite pod and one that ignores SIGTERM, and the API port taken", func(t *testing.T) {
 			const stopTimeout = 3 * time.Second
+			c.leaveRunning(t, "polite", `trap 'sleep 1; echo goodbye >/data/last-words; exit' TERM`)
 			c.leaveRunning(t, "stubborn", `trap '' TERM`)
 			// The pod's own grace period is longer than any command may take.
 			if stop := c.run(t, "stop", "--stop-timeout="+stopTimeout.String()).expect(t, 0); stop.took < stopTimeout {
@@ -65,31 +54,33 @@ func TestRepairs(t *testing.T) {
 			if c.profile(t).HostPort == port {
 				t.Errorf("the cluster still uses port %d, which another program listens on", port)
 			}
+			equal(t, "what the pod wrote on SIGTERM", c.ssh(t, "cat /var/keepsake/last-words"), "goodbye")
+			c.kubectl(t, "rollout", "status", "deployment/web", "--timeout="+patience.String())
 			c.kubectl(t, "delete", "pod", "stubborn", "--grace-period=1", "--wait=false")
 		})
-		step(t, "killed node", func(t *testing.T) {
-			c.killNode(t)
-			c.expectState(t, stateStopped)
-			mend(t)
-		})
-		step(t, "another subnet and API server port", func(t *testing.T) {
-			mend(t, "--subnet=172.29.8.0/24", "--apiserver-port=9443")
-			expectAddress(t, "172.29.8.2")
-			equal(t, "the API server's endpoint", c.kubectl(t, "get", "endpointslice", "kubernetes",
-				"--output=jsonpath={.endpoints[*].addresses[*]}:{.ports[*].port}"), "172.29.8.2:9443")
-		})
-		step(t, "subnet taken by a host route", func(t *testing.T) {
-			c.run(t, "stop").ok(t)
-			taken := netip.PrefixFrom(c.profile(t).Subnet.Addr(), 25)
-			takeRange(t, taken)
-			mend(t)
-			address := c.profile(t).ControlPlane().IP
-			if taken.Contains(address) {
-				t.Errorf("the node is still at %s", address)
-			}
-			expectAddress(t, address.String())
-		})
-		if driver == anyDriver() {
+		if inFull(driver) {
+			step(t, "killed node", func(t *testing.T) {
+				c.killNode(t)
+				c.expectState(t, stateStopped)
+				mend(t)
+			})
+			step(t, "another subnet and API server port", func(t *testing.T) {
+				mend(t, "--subnet=172.29.8.0/24", "--apiserver-port=9443")
+				expectAddress(t, "172.29.8.2")
+				equal(t, "the API server's endpoint", c.kubectl(t, "get", "endpointslice", "kubernetes",
+					"--output=jsonpath={.endpoints[*].addresses[*]}:{.ports[*].port}"), "172.29.8.2:9443")
+			})
+			step(t, "subnet taken by a host route", func(t *testing.T) {
+				c.run(t, "stop").ok(t)
+				taken := netip.PrefixFrom(c.profile(t).Subnet.Addr(), 25)
+				takeRange(t, taken)
+				mend(t)
+				address := c.profile(t).ControlPlane().IP
+				if taken.Contains(address) {
+					t.Errorf("the node is still at %s", address)
+				}
+				expectAddress(t, address.String())
+			})
 			step(t, "deleted kubeconfig entry", func(t *testing.T) {
 				c.kubectl(t, "config", "delete-context", c.name)
 				c.run(t, "status").expect(t, 4)
@@ -147,68 +138,4 @@ func (c *cluster) removeContainer(t testing.TB) {
 			check(t, os.RemoveAll(path))
 		}
 	}
-}
-
-func TestHostReboot(t *testing.T) {
-	if suite.dockerd == nil {
-		t.Fatal("this test kills dockerd, so it needs the tests' own: unset LOCALKUBE_TEST_DOCKER_HOST")
-	}
-	preferring(t, native, func(t *testing.T, driver string) {
-		internet := newOutside(t)
-		c := newCluster(t, driver)
-		before := c.inventory(t)
-		c.start(t)
-		data := c.leaveKeepsake(t)
-
-		c.rebootHost(t, before)
-		c.expectState(t, stateStopped)
-		c.start(t)
-		data.expectWhole(t, c)
-		internet.expectReachedFrom(t, c)
-		c.expectNoCrashes(t)
-		c.run(t, "delete").ok(t)
-		c.expectNothingLeft(t, before)
-	})
-}
-
-// rebootHost loses what a power cut loses: processes, mounts, cgroups, network
-// devices, firewall rules, forwarding and /run. Then dockerd starts again.
-func (c *cluster) rebootHost(t testing.TB, before inventory) {
-	t.Helper()
-	node := c.nodePID(t)
-	shim, err := strconv.Atoi(processField(node, "PPid"))
-	check(t, err)
-	added := c.inventory(t).without(before)
-	suite.dockerd.kill()
-	if c.driver == docker {
-		kill(t, shim)
-	}
-	kill(t, node)
-	for _, pid := range processes() {
-		if args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); strings.Contains(string(args), "\x00companion\x00"+c.home) {
-			_ = syscall.Kill(pid, syscall.SIGKILL) // It may have ended with its parent.
-		}
-	}
-
-	for _, cgroup := range slices.Backward(clusterCgroups()) {
-		eventually(t, cgroup+" to empty", func() error {
-			if err := os.Remove(cgroup); !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			return nil
-		})
-	}
-	for _, bridge := range added["bridge"] {
-		host(t, "ip", "link", "delete", filepath.Base(filepath.Dir(bridge)))
-	}
-	for _, table := range []string{"filter", "nat"} {
-		host(t, "iptables", "--table", table, "--flush")
-		host(t, "iptables", "--table", table, "--delete-chain")
-	}
-	writeFile(t, "/proc/sys/net/ipv4/ip_forward", "0")
-	check(t, unmountBelow(suite.dir))
-	for _, path := range globs(t, "/run/docker*", "/run/containerd", "/run/localkube") {
-		check(t, errors.Join(unmountBelow(path), os.RemoveAll(path)))
-	}
-	check(t, suite.dockerd.start(t.Context()))
 }

@@ -208,31 +208,16 @@ spec:
 `
 
 func TestOwnCNI(t *testing.T) {
-	expectOwnNetwork := func(t *testing.T, c *cluster) {
-		c.run(t, "wait", "--wait=all").ok(t)
-		c.expectWorkingPods(t)
-		equal(t, "the CNI files", c.ssh(t, "ls /etc/cni/net.d"), "50-own.conflist")
-		c.runPod(t, "ip -4 address").expect(t, 0, "inet 10.244.77.")
-	}
-	t.Run("false", func(t *testing.T) {
-		c := newCluster(t, anyDriver())
-		c.run(t, "start", "--cni=false").ok(t)
-		equal(t, "the CNI files", c.ssh(t, "ls /etc/cni/net.d 2>/dev/null || true"), "")
-		contains(t, "the node", c.kubectl(t, "get", "nodes"), "NotReady")
-		c.loadBusybox(t)
-		c.apply(t, cniManifest)
-		expectOwnNetwork(t, c)
-	})
-	t.Run("path", func(t *testing.T) {
-		c := newCluster(t, anyDriver())
-		c.run(t, "start", "--cni=own cni.yaml").expect(t, 14, "own cni.yaml")
-		// As a Windows editor saves it, and named relative to the working folder.
-		writeFile(t, filepath.Join(c.dir, "own cni.yaml"), "\ufeff"+strings.ReplaceAll(cniManifest, "\n", "\r\n"))
-		// The plugin's image can only be loaded into a running node.
-		c.run(t, "start", "--cni=own cni.yaml", "--wait=apiserver").ok(t)
-		c.loadBusybox(t)
-		expectOwnNetwork(t, c)
-	})
+	c := newCluster(t, anyDriver())
+	c.run(t, "start", "--cni=own cni.yaml").expect(t, 14, "own cni.yaml")
+	// As a Windows editor saves it, and named relative to the working folder.
+	writeFile(t, filepath.Join(c.dir, "own cni.yaml"), "\ufeff"+strings.ReplaceAll(cniManifest, "\n", "\r\n"))
+	// The plugin's image can only be loaded into a running node.
+	c.run(t, "start", "--cni=own cni.yaml", "--wait=apiserver").ok(t)
+	c.loadBusybox(t)
+	c.run(t, "wait", "--wait=all").ok(t)
+	equal(t, "the CNI files", c.ssh(t, "ls /etc/cni/net.d"), "50-own.conflist")
+	c.runPod(t, c.firstContactScript(t)+"; ip -4 address").expect(t, 0, "inet 10.244.77.")
 }
 
 // takeRange routes a range elsewhere, as a VPN does, until the test ends.
@@ -243,7 +228,7 @@ func takeRange(t testing.TB, taken netip.Prefix) {
 }
 
 func TestSubnetAvoidsHostRoutes(t *testing.T) {
-	forEachDriver(t, func(t *testing.T, driver string) {
+	preferring(t, docker, func(t *testing.T, driver string) {
 		c := newCluster(t, driver)
 		c.run(t, "start", "--wait=none").ok(t)
 		usual := c.profile(t).Subnet

@@ -58,7 +58,7 @@ const (
 )
 
 func TestSnapshots(t *testing.T) {
-	forEachDriver(t, func(t *testing.T, driver string) {
+	preferring(t, native, func(t *testing.T, driver string) {
 		source := newCluster(t, driver)
 		clone, twin := source.sibling(t, source.name+"-clone", driver), source.sibling(t, source.name+"-twin", driver)
 		mounted := filepath.Join(source.dir, "mounted")

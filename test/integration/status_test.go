@@ -118,17 +118,21 @@ func TestStates(t *testing.T) {
 			want  state
 		}
 		pauses := []pause{
-			{"pause -A", func(t *testing.T) {
-				c.run(t, "pause", "-A").ok(t)
-				c.expectFrozen(t, map[string]bool{"httpd": true})
-			}, statePaused},
 			{"pause --node-wide", func(t *testing.T) {
 				c.run(t, "pause", "--node-wide").ok(t)
 				c.expectFrozen(t, map[string]bool{"containerd": true, "httpd": true})
 			}, stateFrozen},
-			{"the API server's freezer", func(t *testing.T) { freeze(t, apiServerCgroup(t)) }, apiServerFrozen},
-			{"an ancestor's freezer", func(t *testing.T) { freeze(t, filepath.Dir(apiServerCgroup(t))) }, apiServerFrozen},
 			{"the node's freezer", func(t *testing.T) { freeze(t, c.nodeCgroup(t, "freezer")) }, stateFrozen},
+		}
+		if inFull(driver) {
+			pauses = append(pauses, []pause{
+				{"pause -A", func(t *testing.T) {
+					c.run(t, "pause", "-A").ok(t)
+					c.expectFrozen(t, map[string]bool{"httpd": true})
+				}, statePaused},
+				{"the API server's freezer", func(t *testing.T) { freeze(t, apiServerCgroup(t)) }, apiServerFrozen},
+				{"an ancestor's freezer", func(t *testing.T) { freeze(t, filepath.Dir(apiServerCgroup(t))) }, apiServerFrozen},
+			}...)
 		}
 		if c.inEngine() {
 			pauses = append(pauses, pause{driver + " pause", func(t *testing.T) { c.engine(t, "pause", c.name) }, stateFrozen})

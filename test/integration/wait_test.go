@@ -343,6 +343,8 @@ func TestWaitWithOwnCNI(t *testing.T) {
 	if strings.Contains(started.output(), "dns: ok") || strings.Contains(started.output(), "Problem") {
 		t.Errorf("want neither dns nor a problem from %s", started)
 	}
+	equal(t, "the CNI files", c.ssh(t, "ls /etc/cni/net.d 2>/dev/null || true"), "")
+	contains(t, "the node", c.kubectl(t, "get", "nodes"), "NotReady")
 	c.ssh(t, fmt.Sprintf(`
 		ln -s ptp /opt/cni/bin/homemade
 		mkdir -p /etc/cni/net.d
