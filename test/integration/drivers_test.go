@@ -101,7 +101,7 @@ spec: {type: NodePort, selector: {app: shop}, ports: [{port: 80, targetPort: 808
 	}
 	step(t, "logs", func(t *testing.T) {
 		c.run(t, "logs", "--length=5").expect(t, 0, "kubelet", "kube-apiserver")
-		c.run(t, "ssh", "--", "hostname; exit 3").expect(t, 3, c.name)
+		c.run(t, "ssh", "--", "hostname; exit 3").expect(t, 1, c.name, "code 3")
 	})
 	step(t, "pause", func(t *testing.T) {
 		ask := func(limit fmt.Stringer) error {

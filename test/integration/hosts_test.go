@@ -153,7 +153,7 @@ func TestOrdinaryUserWithoutDocker(t *testing.T) {
 func TestDoctor(t *testing.T) {
 	c := newCluster(t, anyDriver())
 	contains(t, "the report", strings.ToLower(c.run(t, "doctor").ok(t)),
-		"docker", "podman", "native", "cgroup", "memory", "disk", "inotify", "proxy", "subnet")
+		"docker", "podman", "native", "cgroup", "memory", "disk", "inotify", "proxy", "/24 is free")
 
 	c.env["DOCKER_HOST"], c.env["HTTPS_PROXY"] = noDocker, deadProxy
 	contains(t, "the report with no Docker and a proxy on loopback", c.run(t, "doctor").output(), "Start Docker", "HTTPS_PROXY", "loopback")

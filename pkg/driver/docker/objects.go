@@ -76,6 +76,9 @@ func (o object) subnets() []netip.Prefix {
 
 // inspect returns those of the objects that exist.
 func (d *Driver) inspect(ctx context.Context, of kind, names ...string) ([]object, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
 	output, err := d.call(ctx, append([]string{string(of), "inspect"}, names...)...)
 	if err != nil && !said(err, "no such "+string(of), "no such object", " not found") {
 		return nil, err
