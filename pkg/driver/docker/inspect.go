@@ -16,7 +16,7 @@ type facts struct {
 	memoryBytes int64
 	cgroupV2    bool
 	rootless    bool
-	// controllers are the cgroup controllers that a container can be given.
+	// controllers are the cgroup controllers that a rootless container can be given.
 	controllers []string
 	dataDir     string
 	daemon      profile.Daemon
@@ -59,7 +59,8 @@ func (e engine) checkDelegation(found facts) error {
 	missing := slices.DeleteFunc([]string{"cpu", "memory", "pids"}, func(needed string) bool { return slices.Contains(found.controllers, needed) })
 	if len(missing) > 0 {
 		return e.unhealthy.Errorf("rootless %s lacks these cgroup controllers: %s", e.title, strings.Join(missing, ", ")).
-			WithAdvice("Run `sudo systemctl edit user@.service`, put Delegate=yes under [Service], and reboot. Or %s.", e.toRunAsRoot)
+			WithAdvice("Log in as this user, not through su or sudo. If that is not enough, run `sudo systemctl edit user@.service`, "+
+				"put Delegate=yes under [Service], and reboot. Or %s.", e.toRunAsRoot)
 	}
 	return nil
 }

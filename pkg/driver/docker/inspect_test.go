@@ -46,9 +46,10 @@ func TestRootlessEnginesNeedDelegatedControllers(t *testing.T) {
 		"Docker":                 {rootlessDocker(`"CgroupVersion":"2","CgroupDriver":"systemd",` + limits), "", ""},
 		"Docker on v1":           {rootlessDocker(`"CgroupVersion":"1","CgroupDriver":"none",` + limits), "cgroup v2", "unified_cgroup_hierarchy"},
 		"Docker with no session": {rootlessDocker(`"CgroupVersion":"2","CgroupDriver":"none",` + limits), "cpu, memory, pids", "Delegate=yes"},
-		"Podman":                 {podmanWith("5.4.2", rootless+`"cgroupVersion":"v2","cgroupControllers":["cpu","memory","pids"]`, ""), "", ""},
+		"Podman":                 {podmanWith("5.4.2", rootless+`"cgroupVersion":"v2","cgroupManager":"systemd","cgroupControllers":["cpu","memory","pids"]`, ""), "", ""},
 		"Podman on v1":           {podmanWith("4.3.1", rootless+`"cgroupVersion":"v1"`, ""), "cgroup v2", "as root"},
-		"Podman without cpu":     {podmanWith("4.3.1", rootless+`"cgroupVersion":"v2","cgroupControllers":["memory","pids"]`, ""), ": cpu", "Delegate=yes"},
+		"Podman without cpu":     {podmanWith("4.3.1", rootless+`"cgroupVersion":"v2","cgroupManager":"systemd","cgroupControllers":["memory","pids"]`, ""), ": cpu", "Delegate=yes"},
+		"Podman with no session": {podmanWith("4.3.1", rootless+`"cgroupVersion":"v2","cgroupManager":"cgroupfs","cgroupControllers":["cpu","memory","pids"]`, ""), "cpu, memory, pids", "Log in"},
 		"an old Podman":          {podmanWith("3.4.4", "", ""), "too old", "Podman 4"},
 	} {
 		host, err := c.engine.Inspect(t.Context())

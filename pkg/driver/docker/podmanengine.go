@@ -45,6 +45,7 @@ type podmanInfo struct {
 		CPUs              int
 		MemTotal          int64
 		CgroupVersion     string
+		CgroupManager     string
 		CgroupControllers []string
 		ServiceIsRemote   bool
 		Security          struct{ Rootless bool }
@@ -66,6 +67,10 @@ func describePodman(ctx context.Context, d *Driver) (facts, error) {
 	if number, _ := strconv.Atoi(major); number < oldestPodman {
 		return facts{}, d.unhealthy.Errorf("Podman %s is too old", info.Version.Version).
 			WithAdvice("Install Podman %d or later, or use --driver=native.", oldestPodman)
+	}
+	if info.Host.CgroupManager != "systemd" {
+		// Without a user's session Podman falls back on cgroupfs, and lists controllers that only root may use.
+		info.Host.CgroupControllers = nil
 	}
 	// With no daemon, what tells one Podman from another is where it keeps its containers.
 	endpoint := info.Store.GraphRoot
