@@ -150,8 +150,11 @@ spec: {type: NodePort, selector: {app: shop}, ports: [{port: 80, targetPort: 808
 func exposedSockets(t testing.TB) []string {
 	t.Helper()
 	var exposed []string
-	for line := range strings.Lines(host(t, "ss", "--no-header", "--listening", "--numeric", "--tcp", "--udp")) {
+	for line := range strings.Lines(host(t, "ss", "--no-header", "--listening", "--numeric", "--tcp", "--udp", "--processes")) {
 		fields := strings.Fields(line)
+		if fields[0] == "udp" && strings.Contains(line, `"qemu-system`) {
+			continue // It sends a guest's datagrams from unconnected sockets, which ss takes for listeners.
+		}
 		if protocol, local := fields[0], fields[4]; !strings.HasPrefix(local, "127.") && !strings.HasPrefix(local, "[::1]") {
 			exposed = append(exposed, protocol+" "+local)
 		}

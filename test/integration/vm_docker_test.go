@@ -60,26 +60,27 @@ func TestVMDocker(t *testing.T) {
 // TestInGuest is for TestVMDocker to run. All its cases share one boot, because each takes minutes there.
 func TestInGuest(t *testing.T) {
 	internet, c := newOutside(t), newCluster(t, docker)
-	before := c.inventory(t)
-
 	step(t, "host", func(t *testing.T) {
 		equal(t, "Docker's cgroups", c.docker(t, "info", "--format={{.CgroupDriver}} v{{.CgroupVersion}}"), "systemd v2")
 		equal(t, "the swap in use", host(t, "swapon", "--show=NAME", "--noheadings"), "/swap")
 		equal(t, "the user's groups", launch(t, c.command(t, "id", "--groups", "--name")).wait().ok(t), "alice docker")
+		c.docker(t, "load", "--input="+suite.busybox)
+		equal(t, "a container's cgroup", c.docker(t, "run", "--rm", "--privileged", busyboxImage, "cat", "/proc/self/cgroup"), "0::/")
 		c.run(t, "status").expect(t, 85)
 	})
+	before := c.inventory(t)
 	t.Run("cluster", func(t *testing.T) {
 		step(t, "start", func(t *testing.T) {
 			c.launch(t, "start", "--wait=all", "--offline").follow(t).expect(t, 0)
-		})
-		t.Run("status", func(t *testing.T) {
-			c.expectState(t, stateRunning)
-			c.expectClusterStatus(t, 200, "OK")
 		})
 		t.Run("workload", func(t *testing.T) {
 			c.loadBusybox(t)
 			c.expectWorkingPods(t)
 			internet.expectCutOffFrom(t, c)
+		})
+		t.Run("status", func(t *testing.T) {
+			c.expectState(t, stateRunning)
+			c.expectClusterStatus(t, 200, "OK")
 		})
 		for _, pause := range []struct {
 			scope  string

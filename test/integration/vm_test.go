@@ -69,6 +69,7 @@ func TestVMLifecycle(t *testing.T) {
 	step(t, "boot", func(t *testing.T) {
 		g.do(t, drivers.Driver.Start)
 		g.connect(t)
+		equal(t, "cloud-init's warnings", g.run(t, "sed -n /WARNING/p /var/log/cloud-init.log"), "")
 		equal(t, "the number of CPUs", g.run(t, "nproc"), "2")
 		expectAbout(t, "memory", memorySize, 2048)
 		expectAbout(t, "disk", diskSize, 4096)

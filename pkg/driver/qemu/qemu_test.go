@@ -117,7 +117,7 @@ func TestSeedCarriesTheKeysUnderANewIDEachBoot(t *testing.T) {
 	text, first := read(t, s.path("seed/user-data")), read(t, s.path("seed/meta-data"))
 	var user userData
 	check(t, yaml.UnmarshalStrict([]byte(text), &user))
-	contains(t, text, "#cloud-config\n", "users: []")
+	contains(t, text, "#cloud-config\n", "disable_root: false")
 	_, client, err := s.readKey(clientKeyFile)
 	check(t, err)
 	equal(t, "the authorized keys", strings.Join(user.AuthorizedKeys, "\n"), keyLine(client))

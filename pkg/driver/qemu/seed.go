@@ -21,8 +21,6 @@ const sshUser = "root"
 
 // userData asks for nothing that needs the network.
 type userData struct {
-	// Users is empty, so that the image's default user is not made.
-	Users          []string `json:"users"`
 	DisableRoot    bool     `json:"disable_root"`
 	AuthorizedKeys []string `json:"ssh_authorized_keys"`
 	HostKeys       hostKeys `json:"ssh_keys"`
@@ -86,7 +84,7 @@ func (v *vm) writeSeed() error {
 		return err
 	}
 	user, userErr := yaml.Marshal(userData{
-		Users: []string{}, AuthorizedKeys: []string{keyLine(client)}, HostKeys: hostKeys{private, keyLine(public)}, ManageHosts: "localhost",
+		AuthorizedKeys: []string{keyLine(client)}, HostKeys: hostKeys{private, keyLine(public)}, ManageHosts: "localhost",
 	})
 	// cloud-init takes each step once for an id, even one that was cut short. With a new id for
 	// each boot, a VM that was killed before it had its keys gets them the next time.
