@@ -56,6 +56,12 @@ func TestWrapLosesNothingAndFits(t *testing.T) {
 	}
 }
 
+func TestATablesLastColumnWrapsUnderItsHeading(t *testing.T) {
+	const aligned = "IN USE  GIVES\né       usage figures for kubectl top\n"
+	equal(t, wrapLastColumn(aligned, 30), "IN USE  GIVES\né       usage figures for\n        kubectl top\n")
+	equal(t, wrapLastColumn(aligned, 12), aligned)
+}
+
 func TestManPages(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "man1")
 	equal(t, newTestApp(t).run(t.Context(), []string{"man", folder}), 0)

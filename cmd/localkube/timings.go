@@ -93,14 +93,17 @@ func writeTimeline(out io.Writer, spans []span) {
 	const row = "%7s %7s %7s  %-*s  %s\n"
 	seconds := func(d time.Duration) string { return fmt.Sprintf("%.2fs", d.Seconds()) }
 	total := spans[len(spans)-1].to
-	fmt.Fprintf(out, "\n"+row, "FROM", "TO", "TOOK", barCells, "", "STEP")
+	var rows strings.Builder
+	fmt.Fprintf(&rows, row, "FROM", "TO", "TOOK", barCells, "", "STEP")
 	for _, s := range spans {
 		name := strings.Join(strings.Fields(printable(s.name)), " ")
 		if s.kind == checkSpan {
 			name = "  check " + name
 		}
-		fmt.Fprintf(out, row, seconds(s.from), seconds(s.to), seconds(s.to-s.from), barCells, s.bar(total), name)
+		fmt.Fprintf(&rows, row, seconds(s.from), seconds(s.to), seconds(s.to-s.from), barCells, s.bar(total), name)
 	}
+	fmt.Fprintln(out)
+	_ = writeTable(out, rows.String())
 }
 
 // bar marks the span's part of the whole, with at least one cell.
