@@ -83,7 +83,7 @@ func TestSaveKeepsEverySample(t *testing.T) {
 		widths = append(widths, bar.Width)
 	}
 	// 30, 10, 60, 40 and 45 seconds, with the longest at full width.
-	if got := strings.Join(widths, " "); got != "170.0 56.7 340.0 226.7 255.0" {
+	if got := strings.Join(widths, " "); got != "115.0 38.3 230.0 153.3 172.5" {
 		t.Errorf("the bars are %s wide", got)
 	}
 }
