@@ -63,7 +63,7 @@ func fakeEmulator(args []string, quirk string) error {
 	}
 	switch {
 	case quirk == "loses the port" && notFirst != nil:
-		return errors.New("Could not set up host forwarding rule") //nolint:staticcheck // QEMU's words
+		return errors.New("Could not set up host forwarding rule")
 	case quirk == "crashes":
 		return errors.Join(os.WriteFile(serialLog, []byte("\x1b[2JNo bootable device.\r\n"), 0o600), errors.New("out of luck"))
 	}

@@ -26,13 +26,13 @@ const (
 
 func (v *vm) start(ctx context.Context) error {
 	now, err := v.state(ctx)
-	switch {
-	case now == state.Stopped:
+	switch now {
+	case state.Stopped:
 		return v.boot(ctx)
-	case now == state.None:
+	case state.None:
 		return failure.GuestNotFound.Errorf("the VM's disk %s is gone", v.path(diskFile)).
 			WithAdvice("Run `localkube delete -p %s` and start again.", v.Profile.Name)
-	case now == state.Paused:
+	case state.Paused:
 		_, err = v.ask(ctx, "cont")
 	}
 	return err
