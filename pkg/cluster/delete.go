@@ -107,7 +107,7 @@ func (c *Cluster) removeRemote(ctx context.Context, p *profile.Profile, host *re
 	if !host.IsVM() {
 		// What cannot begin is not marked as begun. A plugin can remove a machine that does not answer.
 		fault := host.Ping(ctx)
-		if reachable = fault == nil; host.IsBorrowed() || failure.Is(fault, failure.PluginNotFound) {
+		if reachable = fault == nil; host.KeepsLeftovers() || failure.Is(fault, failure.PluginNotFound) {
 			err = fault
 		}
 	}
@@ -119,7 +119,7 @@ func (c *Cluster) removeRemote(ctx context.Context, p *profile.Profile, host *re
 		err = c.removeMarked(ctx, p, host)
 	}
 	switch {
-	case err == nil && host.IsBorrowed() && !options.Prune:
+	case err == nil && host.KeepsLeftovers() && !options.Prune:
 		c.report.Info("The node image stays in %s on the host, for the next cluster; --purge would have removed it", host.Root())
 	case err == nil || host.IsVM() || ctx.Err() != nil:
 	case options.Forget:

@@ -70,7 +70,7 @@ func connect(ctx context.Context, endpoint Endpoint) (*connection, error) {
 		return nil, unreachable(endpoint.Address, fmt.Errorf("nothing came in %s", endpoint.Silence))
 	case strings.Contains(err.Error(), "unable to authenticate"), strings.Contains(strings.ToLower(err.Error()), "authentication failures"):
 		return nil, failure.SSHAuth.Errorf("%s refused the login of %s with %s", endpoint.Address, endpoint.User, keys.description).
-			WithAdvice("Check the user and the key (--ssh-user and --ssh-key): its public half must be in that user's authorized_keys.")
+			WithAdvice("Check the user and the key (--ssh-user and --ssh-key, or a plugin's --machine-opt): its public half must be in that user's authorized_keys.")
 	default:
 		return nil, unreachable(endpoint.Address, err)
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"strings"
@@ -89,7 +90,8 @@ func (h *host) Create() error {
 		}
 		h.Progress.Info("Removing what an earlier start made of machine %s", h.machineName())
 		if err := h.Remove(); err != nil {
-			return err
+			known := failure.From(err)
+			return known.WithAdvice("%s", strings.TrimSpace(known.Advice+" "+h.howToForget()))
 		}
 	}
 	chosen, err := h.configure(earlier)
@@ -159,9 +161,7 @@ func (h *host) save() error {
 func (h *host) Remove() error {
 	if h.saved != nil {
 		if err := h.do(rpcdriver.RemoveMethod); err != nil {
-			cause := failure.From(err)
-			return cause.Reason.Errorf("machine %s was not removed: %w", h.machineName(), err).
-				WithAdvice("%s", strings.TrimSpace(cause.Advice+" "+h.howToForget()))
+			return fmt.Errorf("machine %s was not removed: %w", h.machineName(), err)
 		}
 		if !h.saved.Created {
 			h.Progress.Warn("The plugin had not finished making machine %s, so it may not have known all there was to remove. Look for that name at the provider.", h.machineName())

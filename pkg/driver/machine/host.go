@@ -98,8 +98,8 @@ func (h *host) GetState() (state.State, error) {
 	switch {
 	case h.saved == nil || !h.saved.Created:
 		return state.None, nil
-	case h.plugin == "generic":
-		// It only dials the SSH port, for up to 15 seconds, and calls a machine that it cannot reach stopped.
+	case h.Adopts():
+		// The plugin only dials the SSH port, for up to 15 seconds, and calls a machine that it cannot reach stopped.
 		return state.Running, nil
 	}
 	current, err := get[state.State](h, rpcdriver.GetStateMethod)

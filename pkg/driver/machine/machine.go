@@ -33,6 +33,9 @@ func New(plugin string, config remote.Config) remote.Provider {
 	return &provider{Config: config, plugin: plugin}
 }
 
+// Adopts implements remote.Adopter. The protocol has no way to ask.
+func (p *provider) Adopts() bool { return p.plugin == "generic" }
+
 func (p *provider) program() string { return programPrefix + p.plugin }
 
 func (p *provider) locate() (string, error) {

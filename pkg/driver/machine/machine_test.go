@@ -248,7 +248,7 @@ func TestACreateThatWasCutShort(t *testing.T) {
 
 			f.pass("size=4")
 			t.Setenv(faultVariable, "remove fails")
-			f.fails(f.do(drivers.Driver.Create), failure.PluginFailed, "503 try later", f.recordPath())
+			f.fails(f.do(drivers.Driver.Create), failure.PluginFailed, "503 try later", "delete --forget")
 			f.expectMachines(1)
 
 			t.Setenv(faultVariable, "")

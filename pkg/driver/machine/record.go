@@ -72,6 +72,6 @@ func (p *provider) store(saved record) error {
 }
 
 func (p *provider) howToForget() string {
-	return fmt.Sprintf("If the provider has no machine %s, or once you have removed it there, remove %s and run the command again.",
-		p.machineName(), p.recordPath())
+	return fmt.Sprintf("If the provider has no machine %s, or once you have removed it there, run `localkube delete --forget -p %s`.",
+		p.machineName(), p.Profile.Name)
 }

@@ -60,7 +60,7 @@ func (d *Driver) Up(ctx context.Context) error {
 		if err != nil || found == state.Running {
 			return err
 		}
-		booting = true
+		booting = !d.isAdopted()
 		switch found {
 		case state.Starting:
 			return nil

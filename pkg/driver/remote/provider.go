@@ -35,6 +35,12 @@ type Provider interface {
 	Use(ctx context.Context, do func(drivers.Driver) error) error
 }
 
+// Adopter is a Provider whose Create may only take over a running machine, which its Remove then leaves as it is.
+type Adopter interface {
+	Provider
+	Adopts() bool
+}
+
 // ErrCannotStop is Stop's answer for a host that is not localkube's to stop.
 var ErrCannotStop = errors.New("the host cannot be stopped")
 

@@ -52,6 +52,14 @@ func (d *Driver) IsBorrowed() bool {
 	return borrowed
 }
 
+func (d *Driver) isAdopted() bool {
+	adopter, can := d.provider.(Adopter)
+	return can && adopter.Adopts()
+}
+
+// KeepsLeftovers reports whether the host has been used and outlives the cluster, so that delete has to reach it.
+func (d *Driver) KeepsLeftovers() bool { return d.IsBorrowed() || d.isAdopted() && d.PinnedKey() != "" }
+
 // Root is the host's folder for node images and nodes.
 func (d *Driver) Root() string { return d.root }
 
@@ -66,11 +74,11 @@ func (d *Driver) Survey(ctx context.Context, p *profile.Profile) ([]netip.Prefix
 
 // Delete implements driver.Driver. It removes the host too, if that was made for the cluster.
 func (d *Driver) Delete(ctx context.Context, id string) error {
-	if d.vm == nil {
+	if untouched := d.isAdopted() && !d.KeepsLeftovers(); d.vm == nil && !untouched {
 		// A plugin may only let go of its machine, so the nodes are removed first.
 		err := d.Driver.Delete(ctx, id)
 		if _, down := errors.AsType[notUp](err); err != nil && !down {
-			if d.IsBorrowed() || ctx.Err() != nil || failure.Is(err, failure.PluginNotFound) {
+			if d.KeepsLeftovers() || ctx.Err() != nil || failure.Is(err, failure.PluginNotFound) {
 				return err
 			}
 			d.config.Progress.Warn("If the machine outlives its removal, the nodes are still in %s there: %v", d.root, err)
