@@ -114,7 +114,8 @@ func (c *cluster) expectAtDeadline(t *testing.T, cause string, args ...string) {
 	t.Helper()
 	for timeout := 2 * time.Second; ; timeout *= 2 {
 		failed := c.run(t, append(args, "--wait-timeout="+timeout.String())...)
-		if failed.code == 0 || strings.Contains(failed.output(), cause) || timeout > patience/2 {
+		// A short deadline may also cut an add-on off, which has an exit code of its own.
+		if failed.code == 0 || failed.code == 80 && strings.Contains(failed.output(), cause) || timeout > patience/2 {
 			failed.expect(t, 80, cause)
 			return
 		}
