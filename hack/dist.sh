@@ -8,7 +8,7 @@ source "$(dirname "$0")/lib.sh"
 export DIST_VERSION=${1#v} DIST_COMMIT=$2
 shift 2
 
-config=.goreleaser.yaml
+config=.goreleaser.yaml skip=
 if (($#)); then
   for target; do
     [[ $target =~ ^(linux|darwin|windows)_(amd64|arm64)$ ]] || die "\"$target\" is not a target such as linux_amd64"
@@ -16,6 +16,7 @@ if (($#)); then
   # GoReleaser can narrow a build to some targets, but not a release.
   config=out/goreleaser.yaml
   sed "s/targets: \[.*\]/targets: [$(IFS=, && echo "$*")]/" .goreleaser.yaml >$config
+  [[ $* == *linux_* ]] || skip=--skip=nfpm
 fi
 
 umask 022
@@ -28,7 +29,7 @@ out/localkube man out/share/man
 gzip -9n out/share/man/*
 
 # A snapshot needs no tag and no remote. Go already uses every core for one target.
-hack/tool.sh goreleaser release --config $config --snapshot --clean --parallelism 1 --timeout 2h
+hack/tool.sh goreleaser release --config $config $skip --snapshot --clean --parallelism 1 --timeout 2h
 
 mkdir out/dist
 find out/goreleaser -maxdepth 1 -type f \( -name checksums.txt -o -name 'localkube_*' \) -exec mv {} out/dist \;
