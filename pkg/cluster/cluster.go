@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/docker/machine/libmachine/state"
 
+	"github.com/localkube/localkube/internal/parallel"
 	"github.com/localkube/localkube/pkg/driver"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/kubeconfig"
@@ -176,4 +178,14 @@ func (i *instance) expectAllRunning(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// eachNode acts on all nodes at once, and waits for all of them.
+func (i *instance) eachNode(act func(index int) error) error {
+	return errors.Join(parallel.Each(i.Nodes, func(index int, node profile.Node) error {
+		if len(i.Nodes) == 1 {
+			return act(index)
+		}
+		return onNode(node, act(index))
+	})...)
 }

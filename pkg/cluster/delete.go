@@ -113,17 +113,23 @@ func (c *Cluster) removeRemote(ctx context.Context, p *profile.Profile, host *re
 	}
 	if reachable && options.Prune {
 		// Now, because a plugin's machine cannot be reached once it is removed.
-		err = cmp.Or(c.removeMarked(ctx, p, host.Driver), host.Prune(ctx))
+		if failed := cmp.Or(c.removeMarked(ctx, p, host.Driver), host.Prune(ctx)); host.KeepsLeftovers() {
+			err = failed
+		}
 	}
-	if err == nil {
-		err = c.removeMarked(ctx, p, host)
+	if wasMarked := p.Deleting; err == nil {
+		if err = c.removeMarked(ctx, p, host); err != nil && !reachable && !wasMarked && !host.IsVM() && ctx.Err() == nil {
+			// Nothing was removed, so the next start must not take it for a delete to finish.
+			p.Deleting = false
+			err = errors.Join(err, c.home.Save(p))
+		}
 	}
 	switch {
 	case err == nil && host.KeepsLeftovers() && !options.Prune:
 		c.report.Info("The node image stays in %s on the host, for the next cluster; --purge would have removed it", host.Root())
 	case err == nil || host.IsVM() || ctx.Err() != nil:
 	case options.Forget:
-		c.report.Warn("The cluster is forgotten, and what it made elsewhere is yours to remove: %v", err)
+		c.report.Warn("The cluster is forgotten, and what it made elsewhere is yours to remove. Each name holds its id, %s: %v", p.ID, err)
 		return nil
 	default:
 		known := failure.From(failure.GuestDeletion.Wrap(err))

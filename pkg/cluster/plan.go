@@ -132,6 +132,8 @@ func (s *starter) imageRequest() nodeimage.Request {
 	request := nodeimage.Request{BaseImage: s.profile.BaseImage, Mirrors: s.options.Mirrors, Progress: s.report}
 	if version := s.options.Settings.KubernetesVersion; version != nil {
 		request.KubernetesVersion = *version
+	} else if s.saved {
+		request.KubernetesVersion = s.profile.KubernetesConfig.KubernetesVersion
 	}
 	if request.Daemon = s.driver.Daemon(); request.Daemon != nil {
 		request.Daemon.Runner = s.deadline.boundExceptPulls(request.Daemon.Runner)
@@ -160,8 +162,10 @@ func (s *starter) obtainImage(ctx context.Context) (err error) {
 		s.image = savedImage(p)
 		if request.Daemon == nil {
 			// A node that exists holds on to its unpacked image, whatever became of the cache.
-			if found, err := s.driver.Machine(p, 0).State(ctx); err == nil && found != state.None {
-				return nil
+			asking, cancel := context.WithTimeout(ctx, s.options.Timeout)
+			defer cancel()
+			if found, err := s.driver.Machine(p, 0).State(asking); asking.Err() != nil || err == nil && found != state.None {
+				return err
 			}
 		}
 		return images.Ensure(ctx, s.image, request.Daemon, s.report)

@@ -242,18 +242,3 @@ func (s *starter) dropAbandoned(ctx context.Context) {
 	}
 	s.abandonStaging(ctx, nodes)
 }
-
-// eachNode acts on all nodes at once, and waits for all of them.
-func (i *instance) eachNode(act func(index int) error) error {
-	errs := make([]error, len(i.Nodes))
-	var all sync.WaitGroup
-	for index, node := range i.Nodes {
-		all.Go(func() {
-			if errs[index] = act(index); len(i.Nodes) > 1 {
-				errs[index] = onNode(node, errs[index])
-			}
-		})
-	}
-	all.Wait()
-	return errors.Join(errs...)
-}

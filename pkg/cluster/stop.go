@@ -49,10 +49,15 @@ func (c *Cluster) Stop(ctx context.Context, options StopOptions) error {
 
 func (c *Cluster) stopAll(ctx context.Context, saved *instance, grace time.Duration) error {
 	host, elsewhere := saved.driver.(*remote.Driver)
-	if elsewhere && host.IsBorrowed() {
-		// A stop that cannot be done must not take the tunnel away.
-		if err := host.Ping(ctx); err != nil {
-			return err
+	if elsewhere {
+		asking, cancel := context.WithTimeout(ctx, saved.patience())
+		defer cancel()
+		// A host that does not answer is stopped whole. If it cannot be, the tunnel stays.
+		if fault := host.Ping(asking); fault != nil && !failure.Is(fault, failure.GuestNotRunning) {
+			if err := c.stopHost(ctx, host, fault); err != nil {
+				return err
+			}
+			return c.companion().Stop(ctx)
 		}
 	}
 	if err := c.companion().Dismiss(); err != nil {

@@ -71,6 +71,7 @@ type hostFacts struct {
 	systemd      bool
 	swapLimit    bool
 	modules      bool
+	crowded      bool
 	missing      []string
 	capabilities []string
 	resolver     resolver
@@ -111,6 +112,8 @@ func parseFacts(output string) *hostFacts {
 			facts.systemd = true
 		case "swap-limit":
 			facts.swapLimit = true
+		case "crowded-cgroup":
+			facts.crowded = true
 		case "modules":
 			facts.modules = true
 		case "missing":
@@ -146,6 +149,10 @@ func (d *Driver) inspect(ctx context.Context, spared ...string) (driver.Host, er
 	if !facts.can("CAP_SYS_ADMIN") || !facts.can("CAP_NET_ADMIN") {
 		return driver.Host{}, failure.NativePermission.Errorf("root here lacks CAP_SYS_ADMIN or CAP_NET_ADMIN, as in an unprivileged container").
 			WithAdvice("Run localkube in a privileged container, or give it a Docker daemon and use --driver=docker.")
+	}
+	if facts.crowded && !facts.systemd {
+		return driver.Host{}, failure.HostUnfit.Errorf("this is a container whose processes are in the root of its cgroup v2 tree, so a node could get no controllers").
+			WithAdvice("Move them first: mkdir /sys/fs/cgroup/init; xargs -rn1 </sys/fs/cgroup/cgroup.procs >/sys/fs/cgroup/init/cgroup.procs")
 	}
 	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	return driver.Host{

@@ -26,7 +26,8 @@ var boards = map[string]board{
 	"amd64": {
 		program: "qemu-system-x86_64", debianPackages: "qemu-system-x86 qemu-utils",
 		// The BIOS writes to the serial log, and with nothing to boot it resets, which ends QEMU.
-		options: []string{"-machine", "q35,graphics=off", "-boot", "reboot-timeout=0,strict=on", "-no-reboot"},
+		// The GRUB of Debian's images resets a machine that has no video card.
+		options: []string{"-machine", "q35,graphics=off", "-vga", "std", "-boot", "reboot-timeout=0,strict=on", "-no-reboot"},
 		// Guests prefer these features, and QEMU emulates them slowly.
 		emulatedCPU: "max,erms=off,fsrm=off,la57=off",
 	},

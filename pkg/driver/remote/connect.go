@@ -88,7 +88,7 @@ func (d *Driver) trust(sshDir string) (trust sshclient.Trust, err error) {
 	}
 	trust.Advice = "Someone may be in between. If the host really has a new key, accept it in ~/.ssh/known_hosts by logging in once with ssh, then try again."
 	// A cloud hands the same address to new machines, so old entries say nothing about one that was just made.
-	if d.IsBorrowed() || trust.Pinned != nil {
+	if d.IsBorrowed() || d.isAdopted() || trust.Pinned != nil {
 		trust.KnownHosts = []string{"/etc/ssh/ssh_known_hosts"}
 		if sshDir != "" {
 			trust.KnownHosts = append(trust.KnownHosts, filepath.Join(sshDir, "known_hosts"))

@@ -84,9 +84,13 @@ func (d *Driver) Up(ctx context.Context) error {
 func (d *Driver) awaitLogin(ctx context.Context) error {
 	var last error
 	var refusedSince time.Time
-	for {
+	grace := loginGrace
+	if d.vm != nil {
+		grace = vmSilence
+	}
+	for patience := 3 * time.Second; ; patience = min(patience+time.Second, 2*absence) {
 		// A forwarded port takes a connection before the guest is there, and may sit on it.
-		attempt, cancel := context.WithTimeout(ctx, 2*absence)
+		attempt, cancel := context.WithTimeout(ctx, patience)
 		err := d.client.Ping(attempt)
 		cancel()
 		if ctx.Err() == nil || last == nil {
@@ -98,10 +102,10 @@ func (d *Driver) awaitLogin(ctx context.Context) error {
 			return nil
 		case isDown && d.vm != nil && down.state != state.Starting:
 			return d.explain(err)
-		case failure.Is(err, failure.SSHAuth) && d.vm == nil:
+		case failure.Is(err, failure.SSHAuth), failure.Is(err, failure.SSHHostKey) && d.vm != nil:
 			if refusedSince.IsZero() {
 				refusedSince = time.Now()
-			} else if time.Since(refusedSince) > loginGrace {
+			} else if time.Since(refusedSince) > grace {
 				return err
 			}
 		case d.vm == nil && !isDown && !failure.Is(err, failure.SSHUnreachable) && !errors.Is(err, context.DeadlineExceeded):

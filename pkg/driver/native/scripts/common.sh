@@ -36,7 +36,21 @@ lock_network() {
 
 # unpacked_images prints the folders under images/ that are of our making.
 unpacked_images() {
-	ls "$root/images" 2>/dev/null | grep -Ex '[0-9a-f]{64}(\.partial|\.store)?' || true
+	ls "$root/images" 2>/dev/null | grep -Ex '[0-9a-f]{64}(\.partial[0-9]*|\.store)?' || true
+}
+
+# lock_images spares a second unpacking of one image. It gives up, because the holder may be
+# waiting for input on a connection that was lost, which sshd notices only after hours.
+lock_images() {
+	exec 8<"$root/images"
+	flock --wait 20 8 || true
+}
+
+# sweep_partials removes what was cut short. An unpacking that is under way holds a lock on its folder.
+sweep_partials() {
+	for name in $(unpacked_images | grep -F .partial); do
+		flock --nonblock "$root/images/$name" rm -rf --one-file-system "$root/images/$name" || true
+	done
 }
 
 boots_a_node() {

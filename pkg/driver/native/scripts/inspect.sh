@@ -8,6 +8,8 @@ grep ^CapBnd /proc/self/status
 if [ -f /sys/fs/cgroup/cgroup.controllers ]; then echo cgroup-v2; fi
 if [ -f /sys/fs/cgroup/cgroup.controllers ] || [ -f /sys/fs/cgroup/memory/memory.memsw.limit_in_bytes ]; then echo swap-limit; fi
 if [ -d /run/systemd/system ]; then echo systemd; fi
+# Only a cgroup below the true root has a type, and it cannot hand controllers down while it holds a process.
+if [ -f /sys/fs/cgroup/cgroup.type ] && [ -n "$(head -n 1 /sys/fs/cgroup/cgroup.procs)" ]; then echo crowded-cgroup; fi
 if [ -d /lib/modules ]; then echo modules; fi
 for device in $(ip -4 route show table all 2>/dev/null | sed -n 's/^\(default\|0\.0\.0\.0\/1\) .*dev \([^ ]*\).*/\2/p'); do
 	ip -o link show dev "$device" | sed -n 's/.* mtu \([0-9]*\).*/mtu \1/p'

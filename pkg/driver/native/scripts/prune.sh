@@ -1,10 +1,10 @@
 [ -d "$root/images" ] || exit 0
-exec 8<"$root/images"
-flock 8
+lock_images
+sweep_partials
 for name in $(unpacked_images); do
 	image=$root/images/$name
 	case $name in
-	*.partial) rm -rf --one-file-system "$image" ;;
+	*.partial*) ;;
 	# Nodes hold links of their own to a store's files.
 	*.store) flock "$image" rm -rf --one-file-system "$image" ;;
 	*)
