@@ -126,13 +126,16 @@ spec: {type: NodePort, selector: {app: shop}, ports: [{port: 80, targetPort: 808
 		data.expectWhole(t, c)
 		expectReached(t)
 	})
-	step(t, "snapshot", func(t *testing.T) {
-		c.run(t, "snapshot", "save", "kept").ok(t)
-		c.kubectl(t, "delete", "configmap", data.object.Name)
-		c.ssh(t, "rm /var/keepsake/token")
-		t.Log(c.run(t, "snapshot", "restore", "kept").expect(t, 0))
-		data.expectWhole(t, c)
-	})
+	// TestSnapshots covers native, and the other remote drivers take the same path as ssh.
+	if thorough() || slices.Contains([]string{docker, "podman", "ssh"}, driver) {
+		step(t, "snapshot", func(t *testing.T) {
+			c.run(t, "snapshot", "save", "kept").ok(t)
+			c.kubectl(t, "delete", "configmap", data.object.Name)
+			c.ssh(t, "rm /var/keepsake/token")
+			t.Log(c.run(t, "snapshot", "restore", "kept").expect(t, 0))
+			data.expectWhole(t, c)
+		})
+	}
 	step(t, "delete", func(t *testing.T) {
 		if on.expectVisible != nil {
 			on.expectVisible(t)
