@@ -68,7 +68,7 @@ add_flags() {
   done <<<"$(input "$1")"
 }
 
-# read_start_flags sets flags, and profile if start-args names one.
+# read_start_flags sets flags, and profile and config if start-args names them.
 read_start_flags() {
   local name i own_wait=false
   split_words "$(input start-args)"
@@ -77,6 +77,8 @@ read_start_flags() {
     -p | --profile) profile=${words[i + 1]:-} ;;
     -p=* | --profile=*) profile=${words[i]#*=} ;;
     -p*) profile=${words[i]#-p} ;;
+    --config) config=${words[i + 1]:-} ;;
+    --config=*) config=${words[i]#*=} ;;
     --wait | --wait=*) own_wait=true ;;
     esac
   done

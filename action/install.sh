@@ -30,8 +30,8 @@ from_release() {
 from_source() {
   command -v go >/dev/null || die "Building localkube needs Go. Add actions/setup-go before this step, or name a release with version."
   echo "Building localkube from the action's checkout"
-  # The job's own Go settings are for the job's own code.
-  (cd "$GITHUB_ACTION_PATH" && CGO_ENABLED=0 GOOS='' GOARCH='' GOFLAGS='' GOWORK=off GOTOOLCHAIN=auto go build -o "$1/localkube" ./cmd/localkube)
+  # The job's own Go settings are for the job's own code. A stamped commit would change the caches' keys.
+  (cd "$GITHUB_ACTION_PATH" && CGO_ENABLED=0 GOOS='' GOARCH='' GOFLAGS=-buildvcs=false GOWORK=off GOTOOLCHAIN=auto go build -o "$1/localkube" ./cmd/localkube)
 }
 
 # obtain FOLDER

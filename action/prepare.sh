@@ -16,6 +16,7 @@ bin=$(one_line install-path)
 
 profile=${LOCALKUBE_PROFILE:-localkube}
 ! $link || profile=${LOCALKUBE_PROFILE:-${MINIKUBE_PROFILE:-minikube}}
+config=${LOCALKUBE_CONFIG:-}
 read_start_flags
 
 plan=$(mktemp -d "$RUNNER_TEMP/localkube-XXXXXXXX")
@@ -53,5 +54,9 @@ plan_cache() {
 mkdir -p "$RUNNER_TEMP/localkube-cache"
 program_digest=$(sha256 <"$bin/localkube")
 image_facts=("$(input kubernetes-version)" "${LOCALKUBE_KUBERNETES_VERSION:-}" "$(input start-args)")
+[[ ! -f $config ]] || image_facts+=("$(sha256 <"$config")")
 plan_cache image "${image_facts[@]}"
-[[ -z $snapshot_key ]] || plan_cache snapshot "${image_facts[@]}" "$snapshot_key" "${flags[@]}"
+# These are what a clone takes from its snapshot.
+shape=$(printf '%s\n' "${LOCALKUBE_BASE_IMAGE:-}" "${LOCALKUBE_NODES:-}" "${LOCALKUBE_CNI:-}" "${LOCALKUBE_DNS_DOMAIN:-}" \
+  "${LOCALKUBE_SERVICE_CLUSTER_IP_RANGE:-}" "${LOCALKUBE_EXTRA_CONFIG:-}" "${LOCALKUBE_FEATURE_GATES:-}" "${LOCALKUBE_ADDONS:-}")
+[[ -z $snapshot_key ]] || plan_cache snapshot "${image_facts[@]}" "$shape" "$snapshot_key" "${flags[@]}"

@@ -64,7 +64,11 @@ localkube start "${flags[@]}"
 
 [[ -z $IMAGE_FILE || -f $IMAGE_FILE ]] || export_image
 if [[ -n $SNAPSHOT_FILE && ! -f $SNAPSHOT_FILE ]]; then
-  localkube snapshot save $snapshot --force
-  localkube snapshot export $snapshot "$SNAPSHOT_FILE"
-  output new-snapshot true
+  if localkube snapshot save $snapshot --force && localkube snapshot export $snapshot "$SNAPSHOT_FILE"; then
+    output new-snapshot true
+  else
+    annotate warning "The snapshot could not be saved, so it is not cached."
+    # A save holds the pods still, and may have been cut short.
+    localkube wait
+  fi
 fi

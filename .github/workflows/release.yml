@@ -15,7 +15,8 @@ jobs:
       - uses: actions/checkout@v6
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true
       - run: make dist VERSION="$GITHUB_REF_NAME"
         env:
           GOFLAGS: -trimpath

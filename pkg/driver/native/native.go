@@ -152,7 +152,7 @@ func (d *Driver) inspect(ctx context.Context, spared ...string) (driver.Host, er
 	}
 	if facts.crowded && !facts.systemd {
 		return driver.Host{}, failure.HostUnfit.Errorf("this is a container whose processes are in the root of its cgroup v2 tree, so a node could get no controllers").
-			WithAdvice("Move them first: mkdir /sys/fs/cgroup/init; xargs -rn1 </sys/fs/cgroup/cgroup.procs >/sys/fs/cgroup/init/cgroup.procs")
+			WithAdvice("Make a folder in /sys/fs/cgroup, and write each id in /sys/fs/cgroup/cgroup.procs to the cgroup.procs there.")
 	}
 	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	return driver.Host{
