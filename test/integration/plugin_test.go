@@ -110,7 +110,7 @@ func TestPluginFailures(t *testing.T) {
 		expectProfiles(t, 0)
 	})
 	step(t, "an adopted host that is off", func(t *testing.T) {
-		c.run(t, start(h.key, "--machine-opt=ssh-user="+guest)...).expect(t, 67, "sudo")
+		c.run(t, start(h.key, "--machine-opt=ssh-user="+visitor)...).expect(t, 67, "sudo")
 		h.powerOff(t)
 		host(t, "ip", "address", "flush", "dev", lanDevice) // with no route, a connection fails at once
 		c.run(t, "delete").expect(t, 70, "IF_SSH_NO_RESPONSE", "--forget")

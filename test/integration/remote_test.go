@@ -124,7 +124,7 @@ func TestRemoteFailures(t *testing.T) {
 	step(t, "refused", func(t *testing.T) {
 		c.run(t, start("--ssh-key="+stranger)...).expect(t, 70, "IF_SSH_AUTH", "root", stranger)
 		c.run(t, start("--ssh-port=2223")...).expect(t, 70, "IF_SSH_NO_RESPONSE", "connection refused")
-		c.run(t, start("--ssh-user="+guest)...).expect(t, 67, guest, "sudo")
+		c.run(t, start("--ssh-user="+visitor)...).expect(t, 67, visitor, "sudo")
 		c.run(t, start("--ssh-user="+fenced)...).expect(t, 66, "AllowTcpForwarding")
 		know(t, stranger)
 		c.run(t, start()...).expect(t, 70, "IF_SSH_HOST_KEY", knownHosts)

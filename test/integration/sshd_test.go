@@ -21,14 +21,14 @@ const (
 	sshdLink   = "lan0-host"
 	sshdIP     = "203.0.113.2"
 	sshdPort   = "2222"
-	// sudoer is the host's ordinary user. sudo refuses guest, and sshd forwards nothing for fenced.
-	sudoer, guest, fenced = "deploy", "guest", "fenced"
+	// sudoer is the host's ordinary user. sudo refuses visitor, and sshd forwards nothing for fenced.
+	sudoer, visitor, fenced = "deploy", "visitor", "fenced"
 )
 
 // sshdFiles are the host's own accounts and settings. They cover this machine's only in the host's mount namespace.
 var sshdFiles = map[string]string{
 	"passwd": "root:*:0:0::/home:/bin/sh\nsshd:*:64000:64000::/run/sshd:/bin/false\n" +
-		sudoer + ":*:64001:64000::/home:/bin/bash\n" + guest + ":*:64002:64000::/home:/bin/sh\n" + fenced + ":*:64003:64000::/home:/bin/sh\n",
+		sudoer + ":*:64001:64000::/home:/bin/bash\n" + visitor + ":*:64002:64000::/home:/bin/sh\n" + fenced + ":*:64003:64000::/home:/bin/sh\n",
 	"group":   "root:x:0:\nusers:x:64000:\n",
 	"shadow":  "root:*:::::::\n", // without an entry, nss-systemd makes up a locked one
 	"sudoers": "Defaults env_reset\n" + sudoer + "," + fenced + " ALL=(root) NOPASSWD: ALL\n",
