@@ -182,7 +182,7 @@ func (h *sshdHost) inventory(t testing.TB) inventory {
 	for kind, script := range map[string]string{
 		"network device": `ip -brief link | sed 's|[@ ].*||'`,
 		"mount":          `cut -d' ' -f5 /proc/self/mountinfo`,
-		"file": `find "$1" /run /tmp /home -mindepth 1 \( -path "$1/images" -o -path /run/sudo -o -path /run/host \) -prune \
+		"file": `find "$1" /run /tmp /home -mindepth 1 \( -path "$1/images" -o -path /run/sudo -o -path /run/mount -o -path /run/host \) -prune \
 			-o -path "$1/nodes/*" -prune -print -o ! -type d ! -name xtables.lock -printf '%p %s %T@\n'`,
 		"open socket": `ss --no-header --listening --numeric --tcp --udp | while read -r protocol _ _ _ address _; do
 			[[ $address == 127.* ]] || echo "$protocol $address"; done`,
