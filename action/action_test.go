@@ -222,6 +222,13 @@ func TestTheSnapshotIsUsedOnlyWhileItFits(t *testing.T) {
 	equal(t, len(images), 1)
 	equal(t, read(t, images[0]), "bbb\n")
 
+	config := filepath.Join(t.TempDir(), "localkube.yaml")
+	job.Inputs["start-args"] = "--config " + config
+	for _, content := range []string{"cni: auto", "cni: false"} {
+		write(t, config, content)
+		equal(t, []bool{cloned(), cloned()}, []bool{false, true})
+	}
+
 	write(t, filepath.Join(job.Machine, "started"), "")
 	equal(t, cloned(), false)
 

@@ -10,8 +10,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/localkube/localkube/internal/textfile"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/textfile"
 )
 
 const (

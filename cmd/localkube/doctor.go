@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/localkube/localkube/pkg/doctor"
+	"github.com/localkube/localkube/internal/doctor"
 )
 
 func newDoctorCommand(a *app) *cobra.Command {

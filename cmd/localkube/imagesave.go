@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/localkube/localkube/pkg/atomicfile"
+	"github.com/localkube/localkube/internal/atomicfile"
 	"github.com/localkube/localkube/pkg/failure"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/viper"
 
+	"github.com/localkube/localkube/internal/textfile"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
-	"github.com/localkube/localkube/pkg/textfile"
 )
 
 // savedConfig holds the values of `config set`, by key. A key of a later localkube is kept as it is.

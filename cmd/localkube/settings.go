@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/localkube/localkube/pkg/addons"
+	"github.com/localkube/localkube/internal/addons"
 	"github.com/localkube/localkube/pkg/cluster"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/kverify"

@@ -6,10 +6,10 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/localkube/localkube/internal/textfile"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/runner"
-	"github.com/localkube/localkube/pkg/textfile"
 )
 
 // Where the certificates of an external etcd go in the node.

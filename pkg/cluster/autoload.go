@@ -11,7 +11,7 @@ import (
 
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/localkube/localkube/pkg/autoload"
+	"github.com/localkube/localkube/internal/autoload"
 	"github.com/localkube/localkube/pkg/driver/native"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/images"

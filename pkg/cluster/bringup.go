@@ -7,13 +7,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/localkube/localkube/internal/proxy"
 	"github.com/localkube/localkube/pkg/bootstrapper"
 	"github.com/localkube/localkube/pkg/cruntime"
 	"github.com/localkube/localkube/pkg/driver"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/kverify"
 	"github.com/localkube/localkube/pkg/progress"
-	"github.com/localkube/localkube/pkg/proxy"
 )
 
 // startKubernetes configures a node that is up, and waits for the checks.

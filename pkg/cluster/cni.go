@@ -15,10 +15,10 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"github.com/localkube/localkube/internal/textfile"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/manifests"
 	"github.com/localkube/localkube/pkg/profile"
-	"github.com/localkube/localkube/pkg/textfile"
 )
 
 const (

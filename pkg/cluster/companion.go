@@ -18,11 +18,11 @@ import (
 	"k8s.io/client-go/dynamic"
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/localkube/localkube/pkg/baseresources"
-	"github.com/localkube/localkube/pkg/companion"
+	"github.com/localkube/localkube/internal/baseresources"
+	"github.com/localkube/localkube/internal/companion"
+	"github.com/localkube/localkube/internal/loadbalancer"
 	"github.com/localkube/localkube/pkg/driver/native"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/loadbalancer"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/progress"
 )

@@ -7,9 +7,9 @@ import (
 
 	"github.com/docker/machine/libmachine/state"
 
+	"github.com/localkube/localkube/internal/transfer"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/runner"
-	"github.com/localkube/localkube/pkg/transfer"
 )
 
 // NodePath is an absolute path in a node. The empty name is the control plane's.

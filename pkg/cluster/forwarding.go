@@ -8,10 +8,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/localkube/localkube/pkg/companion"
+	"github.com/localkube/localkube/internal/companion"
+	"github.com/localkube/localkube/internal/ports"
 	"github.com/localkube/localkube/pkg/driver/native"
 	"github.com/localkube/localkube/pkg/driver/remote"
-	"github.com/localkube/localkube/pkg/ports"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/progress"
 )

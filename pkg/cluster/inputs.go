@@ -11,8 +11,8 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/localkube/localkube/internal/textfile"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/textfile"
 )
 
 const largestCAFile = 4 << 20

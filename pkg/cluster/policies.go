@@ -3,9 +3,9 @@ package cluster
 import (
 	"context"
 
+	"github.com/localkube/localkube/internal/unheeded"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/progress"
-	"github.com/localkube/localkube/pkg/unheeded"
 )
 
 // warnOfIgnored is the companion's watch for NetworkPolicies and Ingress annotations that nothing acts on.

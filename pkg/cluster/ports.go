@@ -12,8 +12,8 @@ import (
 
 	"github.com/docker/machine/libmachine/state"
 
+	"github.com/localkube/localkube/internal/ports"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/ports"
 	"github.com/localkube/localkube/pkg/profile"
 )
 

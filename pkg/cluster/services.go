@@ -14,8 +14,8 @@ import (
 	typeddiscovery "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/localkube/localkube/internal/loadbalancer"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/loadbalancer"
 	"github.com/localkube/localkube/pkg/profile"
 )
 

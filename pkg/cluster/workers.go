@@ -11,11 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/localkube/localkube/internal/proxy"
 	"github.com/localkube/localkube/pkg/bootstrapper"
 	"github.com/localkube/localkube/pkg/cruntime"
 	"github.com/localkube/localkube/pkg/driver"
 	"github.com/localkube/localkube/pkg/profile"
-	"github.com/localkube/localkube/pkg/proxy"
 	"github.com/localkube/localkube/pkg/runner"
 )
 

@@ -12,9 +12,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 const archiveAdvice = "Give an archive such as one from `docker save -o app.tar app:dev`, or the image's name."

@@ -17,8 +17,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/pkg/cruntime"
-	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 // chunkSize is what a pipe holds, so that one node's turn does not keep the others waiting.

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/progress"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/internal/parallel"
 	"github.com/localkube/localkube/pkg/cruntime"
-	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/runner"
 )

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/pkg/cruntime"
-	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 // LoadedIn returns the images that were loaded into a node, as a source for others.

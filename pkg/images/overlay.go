@@ -19,8 +19,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/internal/stream"
-	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 // `docker save` has no way to ask for one layer, and with the overlay2 driver it writes all of them out before it

@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 // inRegistry downloads on this machine, with its logins, so that each layer is fetched once and nodes need no way out.

@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/localkube/localkube/pkg/atomicfile"
-	"github.com/localkube/localkube/pkg/textfile"
+	"github.com/localkube/localkube/internal/atomicfile"
+	"github.com/localkube/localkube/internal/textfile"
 )
 
 const largestFile = 16 << 20

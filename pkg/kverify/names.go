@@ -5,8 +5,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/localkube/localkube/internal/spelling"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/spelling"
 )
 
 // The checks' names, as --wait spells them.

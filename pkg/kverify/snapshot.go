@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/localkube/localkube/internal/freezer"
 	"github.com/localkube/localkube/pkg/cruntime"
-	"github.com/localkube/localkube/pkg/freezer"
 )
 
 //go:embed snapshot.sh

@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/localkube/localkube/pkg/textfile"
+	"github.com/localkube/localkube/internal/textfile"
 )
 
 func cleanText(data []byte) ([]byte, error) {

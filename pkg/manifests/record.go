@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/localkube/localkube/pkg/atomicfile"
+	"github.com/localkube/localkube/internal/atomicfile"
+	"github.com/localkube/localkube/internal/textfile"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/textfile"
 )
 
 const recordFormat = 1

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/localkube/localkube/pkg/imagearchive"
+	"github.com/localkube/localkube/internal/imagearchive"
 )
 
 // sourcesIn returns an archive's images for the nodes' platform, each under its first name.

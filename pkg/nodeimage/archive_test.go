@@ -20,9 +20,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/localkube/localkube/internal/imagearchive"
+	"github.com/localkube/localkube/internal/imagetest"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/imagearchive"
-	"github.com/localkube/localkube/pkg/nodeimage/imagetest"
 	"github.com/localkube/localkube/pkg/progress"
 )
 

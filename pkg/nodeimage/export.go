@@ -17,9 +17,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/runner"
 )
 

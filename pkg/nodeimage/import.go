@@ -11,8 +11,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/progress"
 )
 

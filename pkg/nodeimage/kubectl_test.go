@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/localkube/localkube/internal/imagearchive"
+	"github.com/localkube/localkube/internal/imagetest"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/imagearchive"
-	"github.com/localkube/localkube/pkg/nodeimage/imagetest"
 )
 
 func kubectlOf(t *testing.T, s *Store, image Image) (name, content string) {

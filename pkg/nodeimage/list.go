@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 // Location is where a cached image is kept.

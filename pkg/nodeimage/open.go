@@ -6,8 +6,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 // openedImage holds an image's blobs open, so that removing the image cannot disturb a reader.

@@ -12,9 +12,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"github.com/localkube/localkube/internal/imagearchive"
+	"github.com/localkube/localkube/internal/imagetest"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/imagearchive"
-	"github.com/localkube/localkube/pkg/nodeimage/imagetest"
 )
 
 const unpublished = "v1.34.5"

@@ -19,8 +19,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/localkube/localkube/internal/imagetest"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/nodeimage/imagetest"
 	"github.com/localkube/localkube/pkg/progress"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/localkube/localkube/pkg/nodeimage/imagetest"
+	"github.com/localkube/localkube/internal/imagetest"
 )
 
 func TestRootFSFillsTheHolesOfSparseFiles(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/localkube/localkube/pkg/nodeimage/imagetest"
+	"github.com/localkube/localkube/internal/imagetest"
 )
 
 func rootFS(t *testing.T, img v1.Image) []byte {

@@ -13,8 +13,8 @@ import (
 	"github.com/gofrs/flock"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/internal/stream"
-	"github.com/localkube/localkube/pkg/imagearchive"
 )
 
 const copyBufferSize = 256 << 10

@@ -19,8 +19,8 @@ var (
 	gateNamePattern  = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
 )
 
-// Components lists the programs that --extra-config can address.
-func Components() []Component {
+// components lists the programs that --extra-config can address.
+func components() []Component {
 	return []Component{APIServer, ControllerManager, Scheduler, Etcd, Kubeadm, Kubelet, KubeProxy}
 }
 
@@ -50,9 +50,9 @@ func (s *Settings) AddExtraConfig(text string) error {
 	if !hasValue && !drop || !optionKeyPattern.MatchString(option.Key) {
 		return failure.Usage.Errorf("%s is not a component's option", quote(text)).WithAdvice(extraOptionForm)
 	}
-	if !slices.Contains(Components(), option.Component) {
+	if !slices.Contains(components(), option.Component) {
 		var names []string
-		for _, known := range Components() {
+		for _, known := range components() {
 			names = append(names, string(known))
 		}
 		return failure.Usage.Errorf("%s is not a component", quote(component)).WithAdvice("The components are %s.", strings.Join(names, ", "))

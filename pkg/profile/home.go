@@ -9,16 +9,15 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/localkube/localkube/pkg/atomicfile"
+	"github.com/localkube/localkube/internal/atomicfile"
+	"github.com/localkube/localkube/internal/textfile"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/textfile"
 )
 
-// Errors of Load that callers treat apart.
-var (
-	ErrDamaged     = errors.New("damaged")
-	ErrNewerFormat = errors.New("saved by a newer localkube")
-)
+// ErrDamaged is Load's error for a profile that cannot be read.
+var ErrDamaged = errors.New("damaged")
+
+var errNewerFormat = errors.New("saved by a newer localkube")
 
 const (
 	profileFile    = "config.json"
@@ -75,7 +74,7 @@ func (h Home) Load(name string) (*Profile, error) {
 		p, err = decode(name, data)
 	}
 	switch {
-	case errors.Is(err, ErrNewerFormat):
+	case errors.Is(err, errNewerFormat):
 		return nil, failure.HostProfile.Errorf("profile %q was %w", name, err).
 			WithAdvice("Use that newer localkube for this profile. Nothing was changed.")
 	case err != nil:
@@ -92,7 +91,7 @@ func decode(name string, data []byte) (*Profile, error) {
 		return nil, err
 	}
 	if header.FormatVersion > FormatVersion {
-		return nil, fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewerFormat, header.FormatVersion, FormatVersion)
+		return nil, fmt.Errorf("%w (format %d; this one reads up to %d)", errNewerFormat, header.FormatVersion, FormatVersion)
 	}
 	var p Profile
 	if err := json.Unmarshal(data, &p); err != nil {
@@ -141,7 +140,7 @@ func (h Home) checkReplaceable(name string) error {
 	if err := ValidateName(name); err != nil {
 		return err
 	}
-	if _, err := h.Load(name); errors.Is(err, ErrNewerFormat) {
+	if _, err := h.Load(name); errors.Is(err, errNewerFormat) {
 		return err
 	}
 	return nil

@@ -69,7 +69,7 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	check(t, os.WriteFile(path, []byte(newer), 0o600))
 	_, loadErr := home.Load("dev")
 	for _, err := range []error{loadErr, home.Save(p), home.Remove("dev")} {
-		if !errors.Is(err, ErrNewerFormat) {
+		if !errors.Is(err, errNewerFormat) {
 			t.Errorf("got %v", err)
 		}
 	}

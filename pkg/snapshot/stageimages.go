@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/localkube/localkube/internal/imagearchive"
 	"github.com/localkube/localkube/internal/stream"
 	"github.com/localkube/localkube/pkg/cruntime"
-	"github.com/localkube/localkube/pkg/imagearchive"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/runner"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/localkube/localkube/internal/atomicfile"
 	"github.com/localkube/localkube/internal/stream"
-	"github.com/localkube/localkube/pkg/atomicfile"
 	"github.com/localkube/localkube/pkg/failure"
 )
 

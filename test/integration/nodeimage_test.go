@@ -15,8 +15,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"github.com/localkube/localkube/internal/imagetest"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/nodeimage/imagetest"
 	"github.com/localkube/localkube/pkg/profile"
 )
 

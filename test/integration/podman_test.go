@@ -17,8 +17,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
+	"github.com/localkube/localkube/internal/imagetest"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/nodeimage/imagetest"
 )
 
 const podman = "podman"

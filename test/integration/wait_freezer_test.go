@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/localkube/localkube/pkg/freezer"
+	"github.com/localkube/localkube/internal/freezer"
 	"github.com/localkube/localkube/pkg/runner"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/docker/machine/libmachine/state"
 
+	"github.com/localkube/localkube/internal/freezer"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/freezer"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/runner"
 )

@@ -11,9 +11,9 @@ import (
 	rpcdriver "github.com/docker/machine/libmachine/drivers/rpc"
 	"github.com/docker/machine/libmachine/mcnflag"
 
+	"github.com/localkube/localkube/internal/spelling"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
-	"github.com/localkube/localkube/pkg/spelling"
 )
 
 // options holds values as they were typed, by the full name of the plugin's flag. Each has at least one.

@@ -15,9 +15,9 @@ import (
 	"github.com/docker/machine/libmachine/state"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/localkube/localkube/internal/sshclient"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/runner"
-	"github.com/localkube/localkube/pkg/sshclient"
 )
 
 // vmSilence is long because an emulated VM can stall, and one that dies closes its socket anyway.

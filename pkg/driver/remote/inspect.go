@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/localkube/localkube/internal/sshclient"
 	"github.com/localkube/localkube/pkg/driver"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/runner"
-	"github.com/localkube/localkube/pkg/sshclient"
 )
 
 // leastFreeMiB holds an unpacked node image and one node.

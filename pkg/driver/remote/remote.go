@@ -11,12 +11,12 @@ import (
 	"github.com/docker/machine/libmachine/state"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/localkube/localkube/internal/sshclient"
 	"github.com/localkube/localkube/pkg/driver"
 	"github.com/localkube/localkube/pkg/driver/native"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/runner"
-	"github.com/localkube/localkube/pkg/sshclient"
 )
 
 // Driver implements driver.Driver.

@@ -24,7 +24,7 @@ import (
 	"github.com/localkube/localkube/pkg/runner"
 )
 
-const builtStorageManifest = "../nodeimage/build/files/node" + nodeStorageManifest
+const builtStorageManifest = "../build/files/node" + nodeStorageManifest
 
 func check(t *testing.T, err error) {
 	t.Helper()

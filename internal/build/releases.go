@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/localkube/localkube/pkg/atomicfile"
+	"github.com/localkube/localkube/internal/atomicfile"
 )
 
 // releaseList is what a source of Kubernetes offered when it was last asked.

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 	"k8s.io/klog/v2"
 
+	"github.com/localkube/localkube/internal/textfile"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/textfile"
 )
 
 const largestKey = 64 << 10

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/localkube/localkube/internal/proxy"
 	"github.com/localkube/localkube/pkg/driver"
-	"github.com/localkube/localkube/pkg/proxy"
 )
 
 func checkCgroups(host driver.Host) Finding {

@@ -10,7 +10,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/localkube/localkube/pkg/addons"
+	"github.com/localkube/localkube/internal/addons"
 )
 
 const nginxPrefix = "nginx.ingress.kubernetes.io/"

@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/localkube/localkube/pkg/ports"
+	"github.com/localkube/localkube/internal/ports"
 	"github.com/localkube/localkube/pkg/runner"
 )
 

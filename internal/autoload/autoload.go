@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/localkube/localkube/internal/reconcile"
 	"github.com/localkube/localkube/pkg/images"
 	"github.com/localkube/localkube/pkg/progress"
-	"github.com/localkube/localkube/pkg/reconcile"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/localkube/localkube/internal/reconcile"
 	"github.com/localkube/localkube/pkg/progress"
-	"github.com/localkube/localkube/pkg/reconcile"
 )
 
 const (

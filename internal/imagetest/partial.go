@@ -10,7 +10,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/localkube/localkube/pkg/imagearchive"
+	"github.com/localkube/localkube/internal/imagearchive"
 )
 
 // PartialArchive is what Docker saves from containerd's store: an OCI layout whose index also names

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/localkube/localkube/pkg/ports"
+	"github.com/localkube/localkube/internal/ports"
 )
 
 // High ports come from the node port range, which lies below every system's ephemeral one.

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/localkube/localkube/pkg/atomicfile"
+	"github.com/localkube/localkube/internal/atomicfile"
 )
 
 const formatVersion = 1

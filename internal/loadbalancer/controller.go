@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/localkube/localkube/pkg/ports"
+	"github.com/localkube/localkube/internal/ports"
+	"github.com/localkube/localkube/internal/reconcile"
 	"github.com/localkube/localkube/pkg/progress"
-	"github.com/localkube/localkube/pkg/reconcile"
 )
 
 const componentName = "localkube-loadbalancer"

@@ -16,8 +16,8 @@ import (
 	typednetworking "k8s.io/client-go/kubernetes/typed/networking/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/localkube/localkube/internal/reconcile"
 	"github.com/localkube/localkube/pkg/progress"
-	"github.com/localkube/localkube/pkg/reconcile"
 )
 
 type watcher struct {

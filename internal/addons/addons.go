@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/localkube/localkube/internal/spelling"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
-	"github.com/localkube/localkube/pkg/spelling"
 )
 
 // label names the add-on that an object or a pod belongs to. An object without it is never touched.

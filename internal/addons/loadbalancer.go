@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/localkube/localkube/pkg/loadbalancer"
+	"github.com/localkube/localkube/internal/loadbalancer"
 	"github.com/localkube/localkube/pkg/profile"
 )
 

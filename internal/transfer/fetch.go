@@ -13,8 +13,8 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/localkube/localkube/internal/atomicfile"
 	"github.com/localkube/localkube/internal/stream"
-	"github.com/localkube/localkube/pkg/atomicfile"
 	"github.com/localkube/localkube/pkg/progress"
 	"github.com/localkube/localkube/pkg/runner"
 )
