@@ -35,17 +35,3 @@ webhooks:
 	c.kubectl(t, "delete", "validatingwebhookconfiguration", "guard")
 	starting.wait().expect(t, 0)
 }
-
-// TestSlowOfflineFromTheStart is the last part of TestWorkload with one boot, for an emulated host that is too slow for two.
-func TestSlowOfflineFromTheStart(t *testing.T) {
-	forEachDriver(t, func(t *testing.T, driver string) {
-		internet, c := newOutside(t), newCluster(t, driver)
-		before := c.inventory(t)
-		t.Log(c.start(t, "--offline"))
-		c.loadBusybox(t)
-		c.expectWorkingPods(t)
-		internet.expectCutOffFrom(t, c)
-		c.run(t, "delete").ok(t)
-		c.expectNothingLeft(t, before)
-	})
-}

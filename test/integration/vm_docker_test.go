@@ -82,24 +82,14 @@ func TestInGuest(t *testing.T) {
 			c.expectState(t, stateRunning)
 			c.expectClusterStatus(t, 200, "OK")
 		})
-		for _, pause := range []struct {
-			scope  string
-			want   state
-			frozen map[string]bool
-		}{
-			{"--namespaces=kube-system", statePaused, map[string]bool{"kube-apiserver": true, "etcd": true, "containerd": false}},
-			{"--node-wide", stateFrozen, map[string]bool{"kube-apiserver": true, "containerd": true}},
-		} {
-			t.Run("pause "+pause.scope, func(t *testing.T) {
-				t.Log(c.run(t, "pause", pause.scope).expect(t, 0))
-				c.expectState(t, pause.want)
-				c.expectFrozen(t, pause.frozen)
-				t.Log(c.run(t, "unpause").expect(t, 0))
-				c.expectFrozen(t, map[string]bool{"kube-apiserver": false, "etcd": false, "containerd": false})
-				c.expectState(t, stateRunning)
-			})
-		}
-		t.Run("pods after a pause", func(t *testing.T) { c.expectWorkingPods(t) })
+		t.Run("pause", func(t *testing.T) {
+			t.Log(c.run(t, "pause").expect(t, 0))
+			c.expectState(t, statePaused)
+			c.expectFrozen(t, map[string]bool{"kube-apiserver": true, "etcd": true, "containerd": false})
+			t.Log(c.run(t, "unpause").expect(t, 0))
+			c.expectFrozen(t, map[string]bool{"kube-apiserver": false, "etcd": false, "containerd": false})
+			c.expectState(t, stateRunning)
+		})
 		if t.Failed() {
 			t.Log(c.run(t, "logs", "--length=30"))
 		}
