@@ -13,6 +13,7 @@ cni() {
 		timeout 60 nsenter --target 1 --net "/opt/cni/bin/$plugin" <<<"$config" 2>&1
 }
 
+began=${EPOCHREALTIME/[.,]/}
 if [ -n "$plugin" ]; then
 	trap 'cni DEL >/dev/null' EXIT
 	if ! said=$(cni ADD); then
@@ -21,18 +22,23 @@ if [ -n "$plugin" ]; then
 	fi
 fi
 
+# Joining takes milliseconds. Where it takes seconds so does an answer, and a burst of queries only starves it.
+slowness=$(((${EPOCHREALTIME/[.,]/} - began) / 1000000))
+patience=2 queries=15 gap=0.1
+if ((slowness > 0)); then patience=$((slowness < 5 ? 5 + 5 * slowness : 30)) queries=3 gap=5; fi
+
 # Runs as the first process of new mount and PID namespaces, so its end takes all it made with it.
 ask() {
 	# The resolver reads no other file than /etc/resolv.conf, which may be a link to anywhere.
 	mount --no-mtab -t tmpfs none /etc || exit
-	printf 'nameserver %s\noptions timeout:2 attempts:1\n' "$server" >/etc/resolv.conf
+	printf 'nameserver %s\noptions timeout:%s attempts:1\n' "$server" "$patience" >/etc/resolv.conf
 	lookup() { getent -s dns ahostsv4 "$name."; }
 
 	# A query sent before kube-proxy is ready is lost, so new ones do not wait for the old.
 	read -r answer _ < <(
-		for _ in {1..15}; do
+		for ((sent = 0; sent < queries; sent++)); do
 			lookup &
-			sleep 0.1
+			sleep "$gap"
 		done
 	)
 	if [ -z "$answer" ]; then
@@ -41,11 +47,11 @@ ask() {
 		echo "$name resolves to $answer, not to $address"
 	elif ! lookup >/dev/null; then
 		echo "$name resolves through $server only some of the time"
-	elif ! said=$(timeout 2 bash -c ': <>"/dev/tcp/$0/$1"' "$address" "$port" 2>&1); then
+	elif ! said=$(timeout "$patience" bash -c ': <>"/dev/tcp/$0/$1"' "$address" "$port" 2>&1); then
 		said=${said##*: }
 		echo "the ClusterIP $address:$port does not connect: ${said:-no answer}"
 	fi
 }
 export -f ask
-export server name address port
+export server name address port patience queries gap
 unshare --mount --propagation private --pid --fork --kill-child bash -c ask

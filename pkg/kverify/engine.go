@@ -18,6 +18,8 @@ const (
 	burstInterval = 25 * time.Millisecond
 	// recheckInterval keeps the list of unmet checks true during a long wait.
 	recheckInterval = 5 * time.Second
+	// longestRecheck takes its place where probes are slow, or the checks that hold would starve those that do not.
+	longestRecheck = time.Minute
 	// recentAge is a little over hopeInterval, so the search for doom pays for such readings.
 	recentAge = 2500 * time.Millisecond
 	// firstPatience is how long a probe may take before it is tried afresh. It doubles each
@@ -33,15 +35,16 @@ type trial struct {
 	check
 	probing, watching, changed bool
 	// began and ended are those of the last probe that finished.
-	began, ended time.Time
-	patience     time.Duration
-	holds        bool
-	err          error
+	began, ended   time.Time
+	took, patience time.Duration
+	holds          bool
+	err            error
 }
 
 type outcome struct {
 	trial    *trial
 	began    time.Time
+	took     time.Duration
 	err      error
 	timedOut bool
 }
@@ -160,12 +163,13 @@ func (e *engine) launchDue(ctx context.Context) time.Duration {
 func (e *engine) pause(t *trial) time.Duration {
 	_, onNode := errors.AsType[*nodeFault](t.err)
 	// A probe this slow means a machine that is short of CPU, which the cluster needs more than we do.
-	rest := min(2*(t.ended.Sub(t.began)-slowProbe), recheckInterval)
+	excess := t.took - slowProbe
+	rest := min(2*excess, recheckInterval)
 	switch {
 	case t.holds && e.allHold() && e.unconfirmed(t):
 		return 0
 	case t.holds:
-		return recheckInterval
+		return min(max(recheckInterval, 10*excess), longestRecheck)
 	case t.changed:
 		return max(burstInterval, rest)
 	case onNode || len(t.watches) == 0:
@@ -186,8 +190,9 @@ func (e *engine) launch(ctx context.Context, t *trial, now time.Time) {
 	ctx, cancel := context.WithTimeout(ctx, t.patience)
 	go func() {
 		defer cancel()
+		launched := time.Now()
 		err := t.probe(ctx, now)
-		e.outcomes <- outcome{trial: t, began: now, err: err, timedOut: err != nil && expired(ctx)}
+		e.outcomes <- outcome{trial: t, began: now, took: time.Since(launched), err: err, timedOut: err != nil && expired(ctx)}
 	}()
 }
 
@@ -209,8 +214,8 @@ func (e *engine) startWatches(ctx context.Context, t *trial) {
 
 func (e *engine) record(result outcome) {
 	t, held := result.trial, result.trial.holds
-	t.probing, t.began, t.ended = false, result.began, time.Now()
-	klog.V(3).Infof("probed %s in %s: %v", t.name, t.ended.Sub(t.began).Round(time.Millisecond), result.err)
+	t.probing, t.began, t.ended, t.took = false, result.began, time.Now(), result.took
+	klog.V(3).Infof("probed %s in %s: %v", t.name, t.took.Round(time.Millisecond), result.err)
 	if result.timedOut {
 		t.patience *= 2
 	}
