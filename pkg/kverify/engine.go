@@ -61,6 +61,9 @@ type engine struct {
 	// lastRise is when something last turned from unmet to met. Only later probes count towards
 	// success, so that a check which held early and has broken since cannot pass.
 	lastRise time.Time
+	// slowest is the longest that a probe has taken to succeed. The last round runs all at once, and
+	// begins again if one runs out of patience, so every probe gets several times this.
+	slowest time.Duration
 
 	outcomes  chan outcome
 	broughtUp chan error
@@ -187,7 +190,7 @@ func (e *engine) launch(ctx context.Context, t *trial, now time.Time) {
 		now = now.Add(-recentAge) // only a recheck, so it need not cost a reading of its own
 	}
 	t.probing, t.changed = true, false
-	ctx, cancel := context.WithTimeout(ctx, t.patience)
+	ctx, cancel := context.WithTimeout(ctx, max(t.patience, 5*e.slowest))
 	go func() {
 		defer cancel()
 		launched := time.Now()
@@ -217,14 +220,14 @@ func (e *engine) record(result outcome) {
 	t.probing, t.began, t.ended, t.took = false, result.began, time.Now(), result.took
 	klog.V(3).Infof("probed %s in %s: %v", t.name, t.took.Round(time.Millisecond), result.err)
 	if result.timedOut {
-		t.patience *= 2
+		t.patience = 2 * max(t.patience, 5*e.slowest)
 	}
 	if t.holds = result.err == nil || errors.Is(result.err, errLeftOut); !t.holds {
 		t.err = result.err
 		t.changed = t.changed || !t.watching && len(t.watches) > 0
 		return
 	}
-	t.err = nil
+	t.err, e.slowest = nil, max(e.slowest, result.took)
 	if !held {
 		e.lastRise, t.began = t.ended, t.ended
 	}

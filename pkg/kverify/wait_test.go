@@ -177,6 +177,28 @@ func TestSlowProbesPass(t *testing.T) {
 	})
 }
 
+func TestSlowChecksThatHoldLeaveTheMachineAlone(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, s *scripted) {
+		const ready, alone, together = 5 * time.Minute, 4 * time.Second, 15 * time.Second
+		var busy time.Duration
+		s.add("slow", nil).probe = func(ctx context.Context, _ time.Time) error {
+			if s.age() >= ready {
+				sleep(ctx, together)
+			} else if sleep(ctx, alone) {
+				busy += alone
+			}
+			return ctx.Err()
+		}
+		s.add("late", from(ready))
+		expectSuccess(t, s.wait(t.Context(), time.Hour, nil, "slow", "late"))
+		if busy > ready/5 {
+			t.Errorf("a check that held was probed for %s of %s", busy, ready)
+		}
+		// The last round was not begun again.
+		s.expectAge(t, ready+together, ready+alone+together)
+	})
+}
+
 func TestDeadlineNamesEachUnmetCheck(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, s *scripted) {
 		s.add("fine", from(0))

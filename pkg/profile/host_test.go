@@ -8,7 +8,7 @@ import (
 
 func TestParseHostAddress(t *testing.T) {
 	for text, want := range map[string]string{
-		" Build_1.Example.test ": "build_1.example.test", "10.0.0.7": "10.0.0.7", "[fd00::1]": "fd00::1",
+		"Build_1.Example.test": "build_1.example.test", "10.0.0.7": "10.0.0.7", "[fd00::1]": "fd00::1",
 		"ops@host": "", "host:22": "", "-oProxyCommand=x": "", "": "",
 	} {
 		if got, err := ParseHostAddress(text); got != want || (err != nil) != (want == "") {

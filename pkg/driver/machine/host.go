@@ -117,7 +117,7 @@ func (h *host) Stop() error {
 	err := h.change(rpcdriver.StopMethod)
 	var said refusal
 	if errors.As(err, &said) && unsupported.MatchString(string(said)) {
-		return fmt.Errorf("%w: %s", remote.ErrCannotStop, said)
+		return fmt.Errorf("%w: %w", remote.ErrCannotStop, said)
 	}
 	return err
 }
