@@ -10,7 +10,7 @@ source "$(dirname "$0")/lib.sh"
 native=(iptables:iptables iproute2:ip util-linux:nsenter)
 image=(mmdebstrap:mmdebstrap debian-archive-keyring: gcc:gcc libc6-dev: pkg-config:pkg-config libseccomp-dev:)
 ((EUID == 0)) || image+=(uidmap:newuidmap)
-tests=(docker.io:dockerd podman:podman busybox-static: sudo:sudo curl:curl)
+tests=(docker.io:dockerd podman:podman netavark: busybox-static: sudo:sudo curl:curl)
 tests+=(openssh-server:sshd openssh-client:ssh-agent)
 [[ $(uname -m) != x86_64 ]] || tests+=(qemu-system-x86:qemu-system-x86_64 qemu-utils:qemu-img fdisk:sfdisk e2fsprogs:mke2fs)
 
