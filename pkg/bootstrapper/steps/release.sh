@@ -4,8 +4,8 @@ rm -f /run/localkube/hold
 # These phases need the Node object, which kubelet makes only now.
 if [ -e "$state/node-pending" ]; then
 	/kind/localkube/turn.sh kubelet
-	kubeadm init phase mark-control-plane --config /kind/kubeadm.conf >/dev/null
-	kubeadm init phase upload-config kubelet --config /kind/kubeadm.conf >/dev/null
+	persist kubeadm init phase mark-control-plane --config /kind/kubeadm.conf >/dev/null
+	persist kubeadm init phase upload-config kubelet --config /kind/kubeadm.conf >/dev/null
 	# This release's kubelet shows a static pod that predates the Node only at its next sync, up to 90 s later.
 	if grep -q '^v1\.31\.' /kind/version; then
 		await_runc
