@@ -12,8 +12,8 @@ import (
 	"github.com/localkube/localkube/pkg/kverify"
 )
 
-// statusPatience is how long a node has to answer before its status is Error.
-const statusPatience = 10 * time.Second
+// A node that has not answered in statusPatience is an Error. On a slow machine it gets up to longestPatience.
+const statusPatience, longestPatience = 10 * time.Second, time.Minute
 
 // The words of a status that are not a state.State's.
 const (
@@ -38,12 +38,10 @@ func (c *Cluster) Status(ctx context.Context) ([]NodeStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	patience, cancel := context.WithTimeout(ctx, saved.patience())
-	defer cancel()
 	statuses := make([]NodeStatus, len(saved.Nodes))
 	var all sync.WaitGroup
 	for index := range statuses {
-		all.Go(func() { statuses[index] = c.nodeStatus(patience, saved, index) })
+		all.Go(func() { statuses[index] = c.nodeStatus(ctx, saved, index) })
 	}
 	all.Wait()
 	return statuses, ctx.Err()
@@ -55,9 +53,15 @@ func (i *instance) patience() time.Duration {
 	case !elsewhere:
 		return statusPatience
 	case host.IsVM():
-		return 6 * statusPatience
+		return longestPatience
 	}
 	return 2 * statusPatience
+}
+
+// patienceAfter takes the time that a driver needed for a node's state as the measure of the machine.
+// That does not depend on the node, so a node that hangs is told from a machine that is merely busy.
+func patienceAfter(stateTook, least time.Duration) time.Duration {
+	return min(max(least, 100*stateTook), longestPatience)
 }
 
 func (c *Cluster) nodeStatus(ctx context.Context, saved *instance, index int) NodeStatus {
@@ -72,7 +76,10 @@ func (c *Cluster) nodeStatus(ctx context.Context, saved *instance, index int) No
 		}
 		return status
 	}
-	switch found, err := saved.machines[index].State(ctx); {
+	began := time.Now()
+	asking, cancel := context.WithTimeout(ctx, saved.patience())
+	defer cancel()
+	switch found, err := saved.machines[index].State(asking); {
 	case err != nil:
 		return allOf(state.Error.String(), err)
 	case found == state.None:
@@ -81,8 +88,10 @@ func (c *Cluster) nodeStatus(ctx context.Context, saved *instance, index int) No
 		return allOf(found.String(), nil)
 	}
 
+	probing, cancel := context.WithDeadline(ctx, began.Add(patienceAfter(time.Since(began), saved.patience())))
+	defer cancel()
 	target := c.verifiable(saved)
-	health, err := kverify.ProbeNode(ctx, target, target.Nodes[index])
+	health, err := kverify.ProbeNode(probing, target, target.Nodes[index])
 	if err != nil {
 		return allOf(state.Error.String(), err)
 	}

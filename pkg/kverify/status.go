@@ -46,14 +46,14 @@ func ProbeNode(ctx context.Context, cluster Cluster, node Node) (NodeHealth, err
 	case server.suspended:
 		health.APIServer = state.Error
 	default:
+		// Counted from here, so that a machine which was slow with the command gets longer for the request too.
+		defer time.AfterFunc(5*time.Second, cancel).Stop()
 		health.APIServer = <-answer
 	}
 	return health, nil
 }
 
 func askHealth(ctx context.Context, cluster Cluster) state.State {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
 	api, err := newAPI(cluster.REST)
 	if err != nil {
 		return state.Error
