@@ -199,6 +199,7 @@ func TestHostKeys(t *testing.T) {
 	for name, c := range map[string]struct {
 		pinned, want   ssh.PublicKey
 		known, refusal string
+		pinnedOnly     bool
 	}{
 		"first use":               {want: ed},
 		"pinned, of another kind": {pinned: ecdsa, want: ecdsa},
@@ -207,13 +208,15 @@ func TestHostKeys(t *testing.T) {
 		"only others are known":   {known: knownhosts.Line([]string{"other.test"}, other), want: ed},
 		"changed from the pin":    {pinned: other, refusal: "has changed from " + ssh.FingerprintSHA256(other)},
 		"changed, then accepted":  {pinned: other, known: entry(ed), want: ed},
+		"known, but not the pin":  {pinned: other, pinnedOnly: true, known: entry(ed), refusal: "has changed from"},
+		"the only pin, revoked":   {pinned: ed, pinnedOnly: true, known: "@revoked * " + string(ssh.MarshalAuthorizedKey(ed)), refusal: "is revoked"},
 		"changed from the file":   {known: "\ufeff# note\r\nrubbish\r\n|1|bad " + string(ssh.MarshalAuthorizedKey(other)) + entry(other), refusal: "known_hosts, line 4"},
 		"revoked":                 {pinned: ed, known: "@revoked * " + string(ssh.MarshalAuthorizedKey(ed)), refusal: "is revoked"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var seen ssh.PublicKey
 			err := server.client(t, func(e *Endpoint) {
-				e.Trust = Trust{Pinned: c.pinned, KnownHosts: []string{filepath.Join(t.TempDir(), "absent"), writeFile(t, "known_hosts", []byte(c.known))}}
+				e.Trust = Trust{Pinned: c.pinned, PinnedOnly: c.pinnedOnly, KnownHosts: []string{filepath.Join(t.TempDir(), "absent"), writeFile(t, "known_hosts", []byte(c.known))}}
 				e.Verified = func(key ssh.PublicKey) { seen = key }
 			}).Ping(t.Context())
 			if c.refusal != "" {

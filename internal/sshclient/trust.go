@@ -24,6 +24,8 @@ type Trust struct {
 	Pinned ssh.PublicKey
 	// KnownHosts names files that need not exist. A key that they list is taken in place of the pinned one.
 	KnownHosts []string
+	// PinnedOnly lets KnownHosts revoke the pinned key, but not put another in its place.
+	PinnedOnly bool
 	// Advice is given when a key is not the pinned one.
 	Advice string
 }
@@ -140,7 +142,8 @@ func (j *judge) check(_ string, _ net.Addr, shown ssh.PublicKey) error {
 	switch revoked, isRevoked := errors.AsType[*knownhosts.RevokedError](verdict); {
 	case isRevoked:
 		return refuse("is revoked in " + j.lines[revoked.Revoked.Line-1].String()).WithAdvice("Give the host a new key.")
-	case verdict == nil, j.lookUp(shown) == nil, j.Pinned != nil && sameKey(j.Pinned, key):
+	case j.Pinned != nil && sameKey(j.Pinned, key):
+	case !j.PinnedOnly && (verdict == nil || j.lookUp(shown) == nil):
 	case j.Pinned != nil:
 		return refuse("has changed from "+ssh.FingerprintSHA256(j.Pinned)).WithAdvice("%s", j.Advice)
 	case len(entries) > 0:

@@ -81,12 +81,12 @@ func (d *Driver) trust(sshDir string) (trust sshclient.Trust, err error) {
 			return trust, failure.HostProfile.Errorf("the PinnedKey of profile %q is damaged: %w", p.Name, err).WithAdvice("Remove it from the profile to pin the host's key anew.")
 		}
 	}
+	trust.Advice = "Someone may be in between. If the host really has a new key, accept it in ~/.ssh/known_hosts by logging in once with ssh, then try again."
 	if p.Host.Moved && trust.Pinned != nil {
 		// Another known host would be taken for this one, and the cluster left behind.
+		trust.PinnedOnly = true
 		trust.Advice = "A cluster cannot move to another machine. Leave out --ssh-ip-address and --ssh-port, or make a second cluster with `-p NAME`."
-		return trust, nil
 	}
-	trust.Advice = "Someone may be in between. If the host really has a new key, accept it in ~/.ssh/known_hosts by logging in once with ssh, then try again."
 	// A cloud hands the same address to new machines, so old entries say nothing about one that was just made.
 	if d.IsBorrowed() || d.isAdopted() || trust.Pinned != nil {
 		trust.KnownHosts = []string{"/etc/ssh/ssh_known_hosts"}
