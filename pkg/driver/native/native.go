@@ -53,12 +53,13 @@ func (d *Driver) Machine(p *profile.Profile, index int) driver.Machine {
 	return &machine{Driver: d, profile: p, node: p.Nodes[index], key: fmt.Sprintf("%s-%d", p.ID, p.Nodes[index].Slot)}
 }
 
-// script returns the command that runs one of the embedded scripts after common.sh.
+// script returns the command that runs one of the embedded scripts after the shared ones.
 func (d *Driver) script(name string, values ...string) []string {
-	// Both are compiled in.
+	// All are compiled in.
 	common, _ := scripts.ReadFile("scripts/common.sh")
+	runc, _ := scripts.ReadFile("scripts/runc.sh")
 	body, _ := scripts.ReadFile("scripts/" + name + ".sh")
-	return runner.Script(driver.StoreFunctions+string(common)+string(body), append([]string{d.root, runcRoot}, values...)...)
+	return runner.Script(driver.StoreFunctions+string(common)+string(runc)+string(body), append([]string{d.root, runcRoot}, values...)...)
 }
 
 // hostFacts is what a node's configuration takes from its host.

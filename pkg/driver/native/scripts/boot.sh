@@ -8,6 +8,7 @@ end_node
 echo "$image" >"$dir/image"
 printf '%s' "$config" >"$dir/config.json"
 lower=$root/images/$image
+choose_runc "$lower"
 
 if [ ! -d "$dir/var" ]; then
 	rm -rf "$dir/var.partial"
@@ -18,16 +19,6 @@ if [ ! -d "$dir/var" ]; then
 	if [ -d "$lower/var/$blobs" ]; then cp -al "$lower/var/$blobs" "$dir/var.partial/$blobs"; fi
 	store_use "$lower.store" "$dir/var.partial/lib/containerd" --link
 	mv "$dir/var.partial" "$dir/var"
-fi
-
-# The image's runc is static in every image we know, so the host needs none.
-if "$lower/usr/local/sbin/runc" --version >/dev/null 2>&1; then
-	ln -sfn "$lower/usr/local/sbin/runc" "$dir/runc"
-elif host_runc=$(command -v runc); then
-	ln -sfn "$host_runc" "$dir/runc"
-else
-	echo "the node image's runc does not run on this host; install the runc package" >&2
-	exit 1
 fi
 
 # The root is mounted in a namespace that only the node keeps, so no mount can be left on the host.
