@@ -29,6 +29,12 @@ func init() {
 			t.Fatal("podman is not installed")
 		}
 		internet := newOutside(t)
+		// Podman takes a name that no volume has for the start of these.
+		others := []string{c.name + "_db", c.name + "_data"}
+		for _, volume := range others {
+			c.engine(t, "volume", "create", volume)
+		}
+		t.Cleanup(func() { c.engine(t, append([]string{"volume", "rm"}, others...)...) })
 		on := thisMachine(t, c)
 		on.flags = []string{"--auto-load"}
 		on.alsoTest = func(t *testing.T) {

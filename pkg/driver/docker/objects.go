@@ -80,6 +80,9 @@ func (d *Driver) inspect(ctx context.Context, of kind, names ...string) ([]objec
 		return nil, nil
 	}
 	output, err := d.call(ctx, append([]string{string(of), "inspect"}, names...)...)
+	if said(err, "more than one result", "multiple ids found", "based on id prefix") {
+		return d.inspectEach(ctx, of, names)
+	}
 	if err != nil && !said(err, "no such "+string(of), "no such object", " not found") {
 		return nil, err
 	}
@@ -88,6 +91,21 @@ func (d *Driver) inspect(ctx context.Context, of kind, names ...string) ([]objec
 		return nil, fmt.Errorf("reading `%s %s inspect`: %w", d.program, of, err)
 	}
 	return found, nil
+}
+
+// inspectEach is for a name that no object has, and that the engine took for the start of several others.
+func (d *Driver) inspectEach(ctx context.Context, of kind, names []string) (all []object, err error) {
+	if len(names) == 1 {
+		return nil, nil
+	}
+	for _, name := range names {
+		found, err := d.inspect(ctx, of, name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
 }
 
 // named returns the object with exactly this name. Docker would also take the name for the start of an id.
