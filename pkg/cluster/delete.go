@@ -102,7 +102,29 @@ func (c *Cluster) removeNodes(ctx context.Context, saved *instance) error {
 	return c.removeMarked(ctx, saved.Profile, saved.driver)
 }
 
-func (c *Cluster) removeRemote(ctx context.Context, p *profile.Profile, host *remote.Driver, options DeleteOptions) (err error) {
+func (c *Cluster) removeRemote(ctx context.Context, p *profile.Profile, host *remote.Driver, options DeleteOptions) error {
+	trying, cancel := ctx, context.CancelFunc(func() {})
+	if options.Forget {
+		// A plugin that hangs must leave time for the forgetting.
+		trying, cancel = context.WithTimeout(ctx, DefaultTimeout/2)
+	}
+	defer cancel()
+	err := c.removeFromHost(trying, p, host, options.Prune)
+	switch {
+	case err == nil && host.KeepsLeftovers() && !options.Prune:
+		c.report.Info("The node image stays in %s on the host, for the next cluster; --purge would have removed it", host.Root())
+	case err == nil || host.IsVM() || ctx.Err() != nil:
+	case options.Forget:
+		c.report.Warn("The cluster is forgotten, and what it made elsewhere is yours to remove. Each name holds its id, %s: %v", p.ID, err)
+		return nil
+	default:
+		known := failure.From(failure.GuestDeletion.Wrap(err))
+		return known.WithAdvice("%s", strings.TrimSpace(known.Advice+" If the machine is gone for good, add --forget."))
+	}
+	return err
+}
+
+func (c *Cluster) removeFromHost(ctx context.Context, p *profile.Profile, host *remote.Driver, prune bool) (err error) {
 	reachable := false
 	if !host.IsVM() {
 		// What cannot begin is not marked as begun. A plugin can remove a machine that does not answer.
@@ -110,8 +132,11 @@ func (c *Cluster) removeRemote(ctx context.Context, p *profile.Profile, host *re
 		if reachable = fault == nil; host.KeepsLeftovers() || failure.Is(fault, failure.PluginNotFound) {
 			err = fault
 		}
+		if ctx.Err() != nil {
+			return cmp.Or(fault, ctx.Err())
+		}
 	}
-	if reachable && options.Prune {
+	if reachable && prune {
 		// Now, because a plugin's machine cannot be reached once it is removed.
 		if failed := cmp.Or(c.removeMarked(ctx, p, host.Driver), host.Prune(ctx)); host.KeepsLeftovers() {
 			err = failed
@@ -123,17 +148,6 @@ func (c *Cluster) removeRemote(ctx context.Context, p *profile.Profile, host *re
 			p.Deleting = false
 			err = errors.Join(err, c.home.Save(p))
 		}
-	}
-	switch {
-	case err == nil && host.KeepsLeftovers() && !options.Prune:
-		c.report.Info("The node image stays in %s on the host, for the next cluster; --purge would have removed it", host.Root())
-	case err == nil || host.IsVM() || ctx.Err() != nil:
-	case options.Forget:
-		c.report.Warn("The cluster is forgotten, and what it made elsewhere is yours to remove. Each name holds its id, %s: %v", p.ID, err)
-		return nil
-	default:
-		known := failure.From(failure.GuestDeletion.Wrap(err))
-		return known.WithAdvice("%s", strings.TrimSpace(known.Advice+" If the machine is gone for good, add --forget."))
 	}
 	return err
 }

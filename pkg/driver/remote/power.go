@@ -127,7 +127,19 @@ func (d *Driver) Down(ctx context.Context) error {
 		if found, err := host.GetState(); err == nil && (found == state.Stopped || found == state.None) {
 			return nil
 		}
-		return host.Stop()
+		if err := host.Stop(); err != nil {
+			return err
+		}
+		// A cloud's plugin returns once it has asked.
+		for {
+			found, err := host.GetState()
+			if err == nil && (found == state.Stopped || found == state.None) {
+				return nil
+			}
+			if late := pause(ctx); late != nil {
+				return fmt.Errorf("the machine was told to stop, and has not: %w", errors.Join(err, late))
+			}
+		}
 	})
 }
 
