@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/viper"
 
+	"github.com/localkube/localkube/internal/atomicfile"
 	"github.com/localkube/localkube/internal/textfile"
 	"github.com/localkube/localkube/pkg/failure"
-	"github.com/localkube/localkube/pkg/profile"
 )
 
 // savedConfig holds the values of `config set`, by key. A key of a later localkube is kept as it is.
@@ -122,5 +122,5 @@ func (a *app) changeSavedConfig(ctx context.Context, change func(savedConfig)) e
 	if len(text) > largestConfig {
 		return failure.ConfigSet.Errorf("the saved values would pass the limit of %d KiB", largestConfig>>10)
 	}
-	return failure.ConfigSet.Wrap(profile.WriteFile(home.ConfigFile(), text))
+	return failure.ConfigSet.Wrap(atomicfile.WritePrivate(home.ConfigFile(), text))
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 
+	"github.com/localkube/localkube/internal/atomicfile"
 	"github.com/localkube/localkube/pkg/profile"
 )
 
@@ -29,7 +30,7 @@ func (s Status) Write(path string) error {
 	if err != nil {
 		return err
 	}
-	return profile.WriteFile(path, data)
+	return atomicfile.WritePrivate(path, data)
 }
 
 // ReadStatus takes a file that is missing, damaged or of another format to say that nothing is served.

@@ -13,6 +13,7 @@ import (
 	"github.com/docker/machine/libmachine/state"
 	"k8s.io/client-go/rest"
 
+	"github.com/localkube/localkube/internal/atomicfile"
 	"github.com/localkube/localkube/pkg/bootstrapper"
 	"github.com/localkube/localkube/pkg/cruntime"
 	"github.com/localkube/localkube/pkg/failure"
@@ -89,7 +90,7 @@ func (s *starter) saveCredentials(ca *bootstrapper.Authority) error {
 		_ = os.Remove(filepath.Join(s.home.Dir(s.name), baseResourcesFile))
 	}
 	if !bytes.Equal(savedCA, ca.PEM) {
-		if err := profile.WriteFile(entry.CAFile, ca.PEM); err != nil {
+		if err := atomicfile.WritePrivate(entry.CAFile, ca.PEM); err != nil {
 			return err
 		}
 	}
@@ -100,10 +101,10 @@ func (s *starter) saveCredentials(ca *bootstrapper.Authority) error {
 	if err != nil {
 		return err
 	}
-	if err := profile.WriteFile(entry.KeyFile, admin.Key); err != nil {
+	if err := atomicfile.WritePrivate(entry.KeyFile, admin.Key); err != nil {
 		return err
 	}
-	return profile.WriteFile(entry.CertFile, admin.Cert)
+	return atomicfile.WritePrivate(entry.CertFile, admin.Cert)
 }
 
 // UpdateContext writes the kubeconfig entries of a cluster that is up, and makes its context the current one.

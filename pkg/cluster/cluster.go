@@ -30,7 +30,7 @@ type Options struct {
 	Kubeconfig kubeconfig.Files
 	// Progress may be nil, and then nothing is reported.
 	Progress progress.Reporter
-	// Getenv supplies LOCALKUBE_HOME and the proxy variables. It defaults to os.Getenv.
+	// Getenv supplies LOCALKUBE_HOME, the proxy variables, and what SSH and machine plugins read. It defaults to os.Getenv.
 	Getenv func(string) string
 }
 

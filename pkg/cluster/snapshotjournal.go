@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/localkube/localkube/internal/atomicfile"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/manifests"
-	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/snapshot"
 )
 
@@ -69,7 +69,7 @@ func (s *starter) note(next journal) error {
 	case next.Step == "" && next.ClonedFrom == "":
 		err = removeIfPresent(s.journalPath())
 	default:
-		err = profile.WriteFile(s.journalPath(), data)
+		err = atomicfile.WritePrivate(s.journalPath(), data)
 	}
 	if err != nil {
 		return failure.HostHome.Wrap(fmt.Errorf("writing %s: %w", s.journalPath(), err))

@@ -51,9 +51,6 @@ type identity struct {
 	Driver        string `json:",omitempty"`
 }
 
-// WriteFile replaces a file atomically and durably, readable by its owner alone.
-func WriteFile(path string, data []byte) error { return atomicfile.WritePrivate(path, data) }
-
 // Load reads a profile.
 func (h Home) Load(name string) (*Profile, error) {
 	if err := ValidateName(name); err != nil {
@@ -133,7 +130,7 @@ func writeJSON[T Profile | identity](path string, value T) error {
 	if err != nil {
 		return err
 	}
-	return WriteFile(path, append(data, '\n'))
+	return atomicfile.WritePrivate(path, append(data, '\n'))
 }
 
 func (h Home) checkReplaceable(name string) error {

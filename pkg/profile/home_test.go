@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/localkube/localkube/internal/atomicfile"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/progress"
 )
@@ -82,7 +83,7 @@ func TestRemoveAndPurgeKeepTheUsersFiles(t *testing.T) {
 	home, _ := homeWith(t, "dev")
 	kept := []string{filepath.Join(home.CertsDir(), "corp.pem"), filepath.Join(string(home), "notes"), filepath.Join(home.profilesDir(), "notes")}
 	for _, path := range append([]string{home.ConfigFile(), filepath.Join(home.CacheDir(), "blob")}, kept...) {
-		check(t, WriteFile(path, nil))
+		check(t, atomicfile.WritePrivate(path, nil))
 	}
 	refused(t, home.Remove(".."), failure.Usage, "name")
 	check(t, home.Remove("dev"))
