@@ -6,8 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/localkube/localkube/pkg/profile"
 )
@@ -38,6 +41,55 @@ func TestManual(t *testing.T) {
 		c.env["LOCALKUBE_IMAGES"] = suite.busybox
 		c.follow(t, "ci.md")
 	})
+	t.Run("gitlab", testGitLabJob)
+}
+
+// testGitLabJob runs the CI page's job as a pipeline with a warm cache would, but for the lines that prepare its container.
+func testGitLabJob(t *testing.T) {
+	var file struct {
+		Job struct {
+			Variables map[string]string `json:"variables"`
+			Before    []string          `json:"before_script"`
+			Script    []string          `json:"script"`
+			After     []string          `json:"after_script"`
+			Artifacts struct {
+				Paths []string `json:"paths"`
+			} `json:"artifacts"`
+		} `json:"e2e"`
+	}
+	_, block, _ := strings.Cut(manualPage(t, "ci.md"), "```yaml\ne2e:")
+	block, _, _ = strings.Cut(block, "```")
+	check(t, yaml.Unmarshal([]byte("e2e:"+block), &file))
+	job := file.Job
+
+	c := newReader(t)
+	if setting("BASE_IMAGE") == "" {
+		c.run(t, "node-image", "export", "node.tar", setting("KUBERNETES_VERSION")).ok(t)
+	}
+	// The job purges its cache, so it must not be the shared one.
+	check(t, os.Remove(profile.Home(c.home).CacheDir()))
+	writeFile(t, filepath.Join(c.dir, "deploy", "app.yaml"), readersDeploy)
+	writeFile(t, filepath.Join(c.dir, "Makefile"), "e2e:\n\tlocalkube kubectl -- exec app -- echo the app answers\n")
+	runner := strings.NewReplacer("$CI_BUILDS_DIR", c.dir, "$CI_JOB_ID", "7")
+	for name, value := range job.Variables {
+		c.env[name] = runner.Replace(value)
+	}
+	c.env["LOCALKUBE_IMAGES"], c.env["LOCALKUBE_KUBERNETES_VERSION"] = suite.busybox, setting("KUBERNETES_VERSION")
+
+	own := slices.DeleteFunc(job.Before, func(line string) bool { return !strings.Contains(line, "localkube ") })
+	c.runScript(t, strings.Join(slices.Concat(own, job.Script, job.After), "\n")).expect(t, 0, "\nthe app answers\n")
+	contains(t, "the artifact", readFile(t, filepath.Join(c.dir, job.Artifacts.Paths[0])), "kube-apiserver")
+	c.run(t, "status").expect(t, 85)
+}
+
+func manualPage(t *testing.T, name string) string {
+	t.Helper()
+	return strings.ReplaceAll(readFile(t, filepath.Join("..", "..", "site", "content", name)), "\r\n", "\n")
+}
+
+func (c *cluster) runScript(t *testing.T, commands string) result {
+	t.Helper()
+	return launch(t, c.command(t, "env", "--unset=LOCALKUBE_PROFILE", "bash", "-euo", "pipefail", "-c", commands)).wait()
 }
 
 // newReader has localkube on the PATH, and leaves the choice of a driver to it.
@@ -54,13 +106,13 @@ var commandsAndOutput = regexp.MustCompile("(?ms)^```sh\n(.*?)^```\n(?:\n```text
 // follow runs each sh block of a page in turn. The page must leave no cluster behind.
 func (c *cluster) follow(t *testing.T, page string) {
 	t.Helper()
-	text := strings.ReplaceAll(readFile(t, filepath.Join("..", "..", "site", "content", page)), "\r\n", "\n")
+	text := manualPage(t, page)
 	if !strings.Contains(text, "```sh\n") {
 		t.Fatalf("%s has no commands", page)
 	}
 	for _, block := range commandsAndOutput.FindAllStringSubmatch(text, -1) {
 		commands, shown := block[1], block[2]
-		ran := launch(t, c.command(t, "env", "--unset=LOCALKUBE_PROFILE", "bash", "-euo", "pipefail", "-c", commands)).wait().expect(t, 0)
+		ran := c.runScript(t, commands).expect(t, 0)
 		if !strings.HasSuffix(ran.stdout, shown) {
 			t.Fatalf("%s shows the output %q for %s", page, shown, ran)
 		}

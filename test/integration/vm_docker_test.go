@@ -75,7 +75,7 @@ func TestInGuest(t *testing.T) {
 		})
 		t.Run("workload", func(t *testing.T) {
 			c.loadBusybox(t)
-			c.expectWorkingPods(t)
+			c.testWeb(t)
 			internet.expectCutOffFrom(t, c)
 		})
 		t.Run("status", func(t *testing.T) {

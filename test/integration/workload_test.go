@@ -53,6 +53,33 @@ func (c *cluster) deployWeb(t testing.TB) []string {
 	return pods
 }
 
+// testWeb deploys the two pods, and reaches them in each way that users do.
+func (c *cluster) testWeb(t *testing.T) {
+	t.Helper()
+	web := c.deployWeb(t)
+	t.Run("a Service spreads requests by DNS name", func(t *testing.T) {
+		// The pods are Ready a moment before kube-proxy has written both into its rules.
+		c.runPod(t, fmt.Sprintf(`for i in $(seq 300); do
+			timeout 10 wget -qO- http://web >>/tmp/answers || true
+			if grep %s /tmp/answers && grep %s /tmp/answers; then exit; fi
+			sleep 0.1
+		done; exit 1`, web[0], web[1])).ok(t)
+	})
+	t.Run("logs", func(t *testing.T) {
+		equal(t, "the log", c.kubectl(t, "logs", web[0]), "serving "+web[0])
+	})
+	t.Run("exec", func(t *testing.T) {
+		c.runWithInput(t, "piped in\n", "kubectl", "--", "exec", "--stdin", web[1], "--", "sh", "-c", "hostname; cat; exit 42").
+			expect(t, 42, web[1]+"\npiped in\n")
+	})
+	t.Run("port-forward", func(t *testing.T) {
+		forward := c.launch(t, "kubectl", "--", "port-forward", "--address=127.0.0.1", "pod/"+web[0], ":8080")
+		forward.awaitOutput(t, "-> 8080")
+		address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(forward.stdout.String())
+		equal(t, "the forwarded answer", httpGet(t, "http://"+address), web[0]+"\n")
+	})
+}
+
 // TestWorkload is a cluster's whole life as most users see it. It depends on
 // nothing but the node image contract, so it also qualifies other images and hosts.
 func TestWorkload(t *testing.T) {
@@ -66,7 +93,6 @@ func TestWorkload(t *testing.T) {
 		t.Log(c.start(t, "--keep-context"))
 		c.loadBusybox(t)
 		c.expectWorkingPods(t)
-		web := c.deployWeb(t)
 
 		t.Run("the version is the one asked for", func(t *testing.T) {
 			served, err := c.client(t).ServerVersion()
@@ -75,27 +101,7 @@ func TestWorkload(t *testing.T) {
 			contains(t, "the served version", served.GitVersion, setting("KUBERNETES_VERSION"))
 			contains(t, "kubectl's version", c.kubectl(t, "version", "--client"), served.GitVersion)
 		})
-		t.Run("a Service spreads requests by DNS name", func(t *testing.T) {
-			// The pods are Ready a moment before kube-proxy has written both into its rules.
-			c.runPod(t, fmt.Sprintf(`for i in $(seq 300); do
-				timeout 10 wget -qO- http://web >>/tmp/answers || true
-				if grep %s /tmp/answers && grep %s /tmp/answers; then exit; fi
-				sleep 0.1
-			done; exit 1`, web[0], web[1])).ok(t)
-		})
-		t.Run("logs", func(t *testing.T) {
-			equal(t, "the log", c.kubectl(t, "logs", web[0]), "serving "+web[0])
-		})
-		t.Run("exec", func(t *testing.T) {
-			c.runWithInput(t, "piped in\n", "kubectl", "--", "exec", "--stdin", web[1], "--", "sh", "-c", "hostname; cat; exit 42").
-				expect(t, 42, web[1]+"\npiped in\n")
-		})
-		t.Run("port-forward", func(t *testing.T) {
-			forward := c.launch(t, "kubectl", "--", "port-forward", "--address=127.0.0.1", "pod/"+web[0], ":8080")
-			forward.awaitOutput(t, "-> 8080")
-			address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(forward.stdout.String())
-			equal(t, "the forwarded answer", httpGet(t, "http://"+address), web[0]+"\n")
-		})
+		c.testWeb(t)
 		t.Run("ssh", func(t *testing.T) {
 			equal(t, "the node's name", c.run(t, "ssh", "--", "hostname").ok(t), c.name)
 			c.run(t, "ssh", "--", "false").expect(t, 1)
