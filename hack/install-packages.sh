@@ -10,6 +10,7 @@ source "$(dirname "$0")/lib.sh"
 native=(iptables:iptables iproute2:ip util-linux:nsenter)
 image=(mmdebstrap:mmdebstrap debian-archive-keyring: gcc:gcc libc6-dev: pkg-config:pkg-config libseccomp-dev:)
 ((EUID == 0)) || image+=(uidmap:newuidmap)
+# Without netavark, apt may pick the network stack that Podman 5 has dropped.
 tests=(docker.io:dockerd podman:podman netavark: busybox-static: sudo:sudo curl:curl)
 tests+=(openssh-server:sshd openssh-client:ssh-agent)
 [[ $(uname -m) != x86_64 ]] || tests+=(qemu-system-x86:qemu-system-x86_64 qemu-utils:qemu-img fdisk:sfdisk e2fsprogs:mke2fs)
@@ -37,9 +38,6 @@ for entry in "${wanted[@]}"; do
   installed "$entry" || missing+=("${entry%:*}")
 done
 ((${#missing[@]})) || exit 0
-
-# Else apt may pick the network stack that Podman 5 has dropped.
-[[ ${missing[*]} != *podman* ]] || missing+=(netavark)
 
 have apt-get || die "install these with your package manager, then try again: ${missing[*]}"
 echo "Installing ${missing[*]}"
