@@ -16,7 +16,6 @@ func newManCommand(a *app) *cobra.Command {
 		Use:     "man FOLDER",
 		Short:   "Write a man page for each command",
 		Example: "  localkube man ~/.local/share/man/man1",
-		Hidden:  true,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			folder := a.expandTilde(args[0])

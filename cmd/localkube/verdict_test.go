@@ -176,16 +176,7 @@ func verdictTables() string {
 }
 
 func TestTheManualHasTheVerdicts(t *testing.T) {
-	const mark = "<!-- The rest is generated: go test ./cmd/localkube -run TestTheManualHasTheVerdicts -update -->\n"
-	path := filepath.Join("..", "..", "site", "content", "minikube.md")
-	page, err := os.ReadFile(path)
-	check(t, err)
-	written, generated, _ := strings.Cut(strings.ReplaceAll(string(page), "\r\n", "\n"), mark)
-	if *update {
-		check(t, os.WriteFile(path, []byte(written+mark+verdictTables()), 0o644))
-	} else if generated != verdictTables() {
-		t.Errorf("minikube.md is stale. %s", mark)
-	}
+	expectGenerated(t, "minikube.md", verdictTables())
 }
 
 func TestDockerEnvFailsInsideEval(t *testing.T) {
