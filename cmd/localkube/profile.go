@@ -129,7 +129,7 @@ func (a *app) listProfiles(ctx context.Context, light bool) (profileListing, err
 	for _, name := range names {
 		entry := listedProfile{Name: name, Active: name == active}
 		if entry.Config, err = home.Load(name); err != nil {
-			entry.Problem = strings.TrimSpace(err.Error() + ". " + failure.From(err).Advice)
+			entry.Problem = failure.From(err).Line()
 			listing.Invalid = append(listing.Invalid, entry)
 			continue
 		}

@@ -120,7 +120,7 @@ func (c *Cluster) selectDriver(ctx context.Context, p *profile.Profile) (driver.
 			passedOver = append(passedOver, fmt.Sprintf("%s: no answer in %s", name, detectionPatience))
 		case failure.Is(err, failure.PodmanNotFound):
 		case err != nil:
-			passedOver = append(passedOver, strings.TrimSpace(fmt.Sprintf("%s: %v. %s", name, err, failure.From(err).Advice)))
+			passedOver = append(passedOver, name+": "+failure.From(err).Line())
 		default:
 			c.report.Info("Automatically selected the %s driver (%s)", name, host.Description)
 			for _, why := range passedOver {

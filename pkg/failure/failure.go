@@ -43,6 +43,15 @@ func (e *Error) WithAdvice(format string, args ...any) *Error {
 
 func (e *Error) Error() string { return e.cause.Error() }
 
+// Line gives the cause and then the advice, for a place that has no room to set them apart.
+func (e *Error) Line() string {
+	cause := strings.TrimSpace(e.Error())
+	if strings.TrimRight(cause, ".?!") == cause {
+		cause += "."
+	}
+	return strings.TrimSpace(cause + " " + e.Advice)
+}
+
 func (e *Error) Unwrap() error { return e.cause }
 
 // Is reports whether err carries the reason.
