@@ -107,23 +107,25 @@ func TestAddons(t *testing.T) {
 		contains(t, "kubectl top nodes", c.kubectl(t, "top", "nodes"), c.name)
 	})
 
-	step(t, "the deadline names an add-on that cannot start", func(t *testing.T) {
-		c.loadAddonImage(t, "ingress")
-		squatter := busyboxPod("sleep 3600")
-		squatter.Spec.NodeName, squatter.Spec.TerminationGracePeriodSeconds = c.name, new(int64(1))
-		squatter.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80, HostPort: 80}}
-		squatter, err := c.client(t).CoreV1().Pods(squatter.Namespace).Create(t.Context(), squatter, metav1.CreateOptions{})
-		check(t, err)
-		c.run(t, "start", "--addons=ingress", "--wait=none").ok(t)
-		eventually(t, "Traefik to be unschedulable", func() error {
-			if !strings.Contains(c.kubectl(t, "-n", "localkube-ingress", "get", "pods", "-o", "json"), "Unschedulable") {
-				return errors.New("it is not")
-			}
-			return nil
+	c.loadAddonImage(t, "ingress")
+	if thorough() {
+		step(t, "the deadline names an add-on that cannot start", func(t *testing.T) {
+			squatter := busyboxPod("sleep 3600")
+			squatter.Spec.NodeName, squatter.Spec.TerminationGracePeriodSeconds = c.name, new(int64(1))
+			squatter.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80, HostPort: 80}}
+			squatter, err := c.client(t).CoreV1().Pods(squatter.Namespace).Create(t.Context(), squatter, metav1.CreateOptions{})
+			check(t, err)
+			c.run(t, "start", "--addons=ingress", "--wait=none").ok(t)
+			eventually(t, "Traefik to be unschedulable", func() error {
+				if !strings.Contains(c.kubectl(t, "-n", "localkube-ingress", "get", "pods", "-o", "json"), "Unschedulable") {
+					return errors.New("it is not")
+				}
+				return nil
+			})
+			c.run(t, "addons", "enable", "ingress", "--wait-timeout="+(waitTimeout()/45).String()).expect(t, 10, "add-on ingress", "free ports")
+			c.kubectl(t, "delete", "pod", squatter.Name)
 		})
-		c.run(t, "addons", "enable", "ingress", "--wait-timeout="+(waitTimeout()/45).String()).expect(t, 10, "add-on ingress", "free ports")
-		c.kubectl(t, "delete", "pod", squatter.Name)
-	})
+	}
 
 	step(t, "an Ingress serves", func(t *testing.T) {
 		c.run(t, "addons", "enable", "ingress").expect(t, 0, nodeIP)

@@ -126,8 +126,8 @@ spec: {type: NodePort, selector: {app: shop}, ports: [{port: 80, targetPort: 808
 		data.expectWhole(t, c)
 		expectReached(t)
 	})
-	// TestSnapshots covers native, and the other remote drivers take the same path as ssh.
-	if thorough() || slices.Contains([]string{docker, "podman", "ssh"}, driver) {
+	// TestSnapshots covers native; podman takes the same path as docker, and the other remote drivers as ssh.
+	if thorough() || driver == docker || driver == "ssh" {
 		step(t, "snapshot", func(t *testing.T) {
 			c.run(t, "snapshot", "save", "kept").ok(t)
 			c.kubectl(t, "delete", "configmap", data.object.Name)

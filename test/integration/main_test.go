@@ -155,9 +155,6 @@ func preferring(t *testing.T, driver string, test func(t *testing.T, driver stri
 
 func thorough() bool { return setting("THOROUGH") == "true" }
 
-// inFull tells whether a test that runs on each driver is to include, on this one, the cases in which the driver plays no part.
-func inFull(driver string) bool { return thorough() || driver == anyDriver() }
-
 // anyDriver is for tests in which the driver plays no part.
 func anyDriver() string {
 	if slices.Contains(suite.drivers, native) {

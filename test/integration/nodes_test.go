@@ -158,17 +158,19 @@ func TestNodes(t *testing.T) {
 			c.addPeers(t, c.nodeNames(t)...)
 			c.expectTraffic(t)
 		})
-		step(t, "and again after a restart in reverse order", func(t *testing.T) {
-			c.run(t, "stop").ok(t)
-			c.run(t, "status").expect(t, 7, c.name+"-m03\ntype: Worker\nhost: Stopped\n")
-			c.run(t, "node", "add").expect(t, 83)
-			c.run(t, "node", "start", "m03").expect(t, 0, "waits for the control plane")
-			c.run(t, "node", "start", "m02").ok(t)
-			boot := c.bootOf(t, "m03")
-			t.Log(c.run(t, "node", "start", c.name).expect(t, 0))
-			equal(t, "m03's boot", c.bootOf(t, "m03"), boot)
-			c.expectTraffic(t)
-		})
+		if thorough() {
+			step(t, "and again after a restart in reverse order", func(t *testing.T) {
+				c.run(t, "stop").ok(t)
+				c.run(t, "status").expect(t, 7, c.name+"-m03\ntype: Worker\nhost: Stopped\n")
+				c.run(t, "node", "add").expect(t, 83)
+				c.run(t, "node", "start", "m03").expect(t, 0, "waits for the control plane")
+				c.run(t, "node", "start", "m02").ok(t)
+				boot := c.bootOf(t, "m03")
+				t.Log(c.run(t, "node", "start", c.name).expect(t, 0))
+				equal(t, "m03's boot", c.bootOf(t, "m03"), boot)
+				c.expectTraffic(t)
+			})
+		}
 		step(t, "one node goes and another comes with nothing restarted", func(t *testing.T) {
 			boots := c.bootOf(t, c.name) + c.bootOf(t, "m03")
 			c.run(t, "node", "delete", c.name).expect(t, 14, "control plane")

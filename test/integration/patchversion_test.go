@@ -1,4 +1,4 @@
-//go:build integration
+//go:build integration && soak
 
 package integration
 
@@ -134,7 +134,7 @@ func (p takenApart) component(t *testing.T, name string) v1.Image {
 }
 
 // Only one patch release can be had here. So it plays the one with no image, and its image plays that of the next patch.
-func TestPatchVersionWithNoImage(t *testing.T) {
+func TestSlowPatchVersionWithNoImage(t *testing.T) {
 	parts := takeNodeImageApart(t)
 	release := strings.TrimSpace(string(parts.files["/kind/version"]))
 	exact := version.MustParseSemantic(release)

@@ -18,7 +18,7 @@ import (
 
 // TestRepairs harms one cluster in each way that `start` mends.
 func TestRepairs(t *testing.T) {
-	forEachDriver(t, func(t *testing.T, driver string) {
+	preferring(t, native, func(t *testing.T, driver string) {
 		c := newCluster(t, driver)
 		before := c.inventory(t)
 		c.start(t)
@@ -58,36 +58,38 @@ func TestRepairs(t *testing.T) {
 			c.kubectl(t, "rollout", "status", "deployment/web", "--timeout="+patience.String())
 			c.kubectl(t, "delete", "pod", "stubborn", "--grace-period=1", "--wait=false")
 		})
-		if inFull(driver) {
-			step(t, "killed node", func(t *testing.T) {
-				c.killNode(t)
-				c.expectState(t, stateStopped)
-				mend(t)
-			})
+		step(t, "killed node", func(t *testing.T) {
+			c.killNode(t)
+			c.expectState(t, stateStopped)
+			mend(t)
+		})
+		if thorough() {
 			step(t, "another subnet and API server port", func(t *testing.T) {
 				mend(t, "--subnet=172.29.8.0/24", "--apiserver-port=9443")
 				expectAddress(t, "172.29.8.2")
 				equal(t, "the API server's endpoint", c.kubectl(t, "get", "endpointslice", "kubernetes",
 					"--output=jsonpath={.endpoints[*].addresses[*]}:{.ports[*].port}"), "172.29.8.2:9443")
 			})
-			step(t, "subnet taken by a host route", func(t *testing.T) {
-				c.run(t, "stop").ok(t)
-				taken := netip.PrefixFrom(c.profile(t).Subnet.Addr(), 25)
-				takeRange(t, taken)
-				mend(t)
-				address := c.profile(t).ControlPlane().IP
-				if taken.Contains(address) {
-					t.Errorf("the node is still at %s", address)
-				}
-				expectAddress(t, address.String())
-			})
-			step(t, "deleted kubeconfig entry", func(t *testing.T) {
-				c.kubectl(t, "config", "delete-context", c.name)
-				c.run(t, "status").expect(t, 4)
-				mend(t)
-				check(t, os.Remove(c.kubeconfig))
-				mend(t)
-			})
+		}
+		step(t, "subnet taken by a host route", func(t *testing.T) {
+			c.run(t, "stop").ok(t)
+			taken := netip.PrefixFrom(c.profile(t).Subnet.Addr(), 25)
+			takeRange(t, taken)
+			mend(t)
+			address := c.profile(t).ControlPlane().IP
+			if taken.Contains(address) {
+				t.Errorf("the node is still at %s", address)
+			}
+			expectAddress(t, address.String())
+		})
+		step(t, "deleted kubeconfig entry", func(t *testing.T) {
+			c.kubectl(t, "config", "delete-context", c.name)
+			c.run(t, "status").expect(t, 4)
+			mend(t)
+			check(t, os.Remove(c.kubeconfig))
+			mend(t)
+		})
+		if thorough() {
 			step(t, "expired certificates", func(t *testing.T) {
 				c.expireCertificates(t)
 				c.run(t, "stop").ok(t)

@@ -58,7 +58,7 @@ func (c *cluster) expectFrozen(t testing.TB, want map[string]bool) {
 }
 
 func TestStates(t *testing.T) {
-	forEachDriver(t, func(t *testing.T, driver string) {
+	preferring(t, docker, func(t *testing.T, driver string) {
 		c := newCluster(t, driver)
 		before := c.inventory(t)
 		c.run(t, "status").expect(t, 85, c.name)
@@ -123,16 +123,12 @@ func TestStates(t *testing.T) {
 				c.expectFrozen(t, map[string]bool{"containerd": true, "httpd": true})
 			}, stateFrozen},
 			{"the node's freezer", func(t *testing.T) { freeze(t, c.nodeCgroup(t, "freezer")) }, stateFrozen},
-		}
-		if inFull(driver) {
-			pauses = append(pauses, []pause{
-				{"pause -A", func(t *testing.T) {
-					c.run(t, "pause", "-A").ok(t)
-					c.expectFrozen(t, map[string]bool{"httpd": true})
-				}, statePaused},
-				{"the API server's freezer", func(t *testing.T) { freeze(t, apiServerCgroup(t)) }, apiServerFrozen},
-				{"an ancestor's freezer", func(t *testing.T) { freeze(t, filepath.Dir(apiServerCgroup(t))) }, apiServerFrozen},
-			}...)
+			{"pause -A", func(t *testing.T) {
+				c.run(t, "pause", "-A").ok(t)
+				c.expectFrozen(t, map[string]bool{"httpd": true})
+			}, statePaused},
+			{"the API server's freezer", func(t *testing.T) { freeze(t, apiServerCgroup(t)) }, apiServerFrozen},
+			{"an ancestor's freezer", func(t *testing.T) { freeze(t, filepath.Dir(apiServerCgroup(t))) }, apiServerFrozen},
 		}
 		if c.inEngine() {
 			pauses = append(pauses, pause{driver + " pause", func(t *testing.T) { c.engine(t, "pause", c.name) }, stateFrozen})

@@ -54,7 +54,6 @@ func TestWait(t *testing.T) {
 		{"failing workloads", breakWorkloads},
 		{"wrong version", expectOtherVersion},
 		{"CoreDNS loop", loopCoreDNS},
-		{"CoreDNS image", breakCoreDNSImage},
 		{"stopped kubelet", stopKubelet},
 	} {
 		step(t, breakage.name, func(t *testing.T) {
@@ -63,6 +62,12 @@ func TestWait(t *testing.T) {
 		})
 	}
 
+	if thorough() {
+		step(t, "CoreDNS image", func(t *testing.T) {
+			breakCoreDNSImage(t, c)
+			c.run(t, "wait", "--wait=all").ok(t)
+		})
+	}
 	step(t, "no API server", func(t *testing.T) {
 		c.ssh(t, `mv /etc/kubernetes/manifests/kube-apiserver.yaml /run/; systemctl stop kubelet; kill -KILL "$(pgrep -x kube-apiserver)"`)
 		c.expectUnmet(t, "all", 105, "apiserver: no kube-apiserver process", "dns: waits for apiserver")
