@@ -26,9 +26,11 @@ func ProbeNode(ctx context.Context, cluster Cluster, node Node) (NodeHealth, err
 	defer cancel()
 	// The request runs beside the command, and is dropped if the server turns out to be frozen.
 	var answer <-chan state.State
+	ask := func() state.State { return askHealth(ctx, cluster) }
 	if node.ControlPlane {
-		answer = background(func() state.State { return askHealth(ctx, cluster) })
+		answer = background(ask)
 	}
+	began := time.Now()
 	seen, err := takeSnapshot(ctx, node)
 	if err != nil {
 		return NodeHealth{}, err
@@ -46,11 +48,27 @@ func ProbeNode(ctx context.Context, cluster Cluster, node Node) (NodeHealth, err
 	case server.suspended:
 		health.APIServer = state.Error
 	default:
-		// Counted from here, so that a machine which was slow with the command gets longer for the request too.
-		defer time.AfterFunc(5*time.Second, cancel).Stop()
-		health.APIServer = <-answer
+		// A machine that was slow with the command gets longer for the request too.
+		grace := 8 * time.Since(began)
+		defer time.AfterFunc(max(grace, 5*time.Second), cancel).Stop()
+		health.APIServer = askAgainOnError(ctx, grace, answer, ask)
 	}
 	return health, nil
+}
+
+// askAgainOnError is for a busy machine, where the API server's own two seconds for etcd run out now and then.
+func askAgainOnError(ctx context.Context, grace time.Duration, first <-chan state.State, ask func() state.State) state.State {
+	end := time.Now().Add(grace)
+	found := <-first
+	for found == state.Error && time.Now().Before(end) {
+		select {
+		case <-ctx.Done():
+			return found
+		case <-time.After(grace / 16):
+			found = ask()
+		}
+	}
+	return found
 }
 
 func askHealth(ctx context.Context, cluster Cluster) state.State {
