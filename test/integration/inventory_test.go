@@ -179,9 +179,13 @@ func (c *cluster) expectNothingLeft(t testing.TB, before inventory) {
 func kernelSettings(t testing.TB) map[string]string {
 	t.Helper()
 	// These change by themselves, act when read, or are the forwarding that both drivers document.
-	ignored := regexp.MustCompile(`ns_last_pid|stat_refresh|binfmt_misc|perf_event_max_sample_rate|tainted|net/ipv4/(ip_forward$|conf/.*/(forwarding|accept_redirects))`)
+	ignored := regexp.MustCompile(`ns_last_pid|stat_refresh|perf_event_max_sample_rate|tainted|net/ipv4/(ip_forward$|conf/.*/(forwarding|accept_redirects))`)
 	settings := map[string]string{}
 	visit := func(path string, entry fs.DirEntry, err error) error {
+		// systemd mounts this folder when it is opened, which would look like a mount left behind.
+		if path == "/proc/sys/fs/binfmt_misc" {
+			return fs.SkipDir
+		}
 		if err == nil && !entry.IsDir() && !ignored.MatchString(path) {
 			info, statErr := entry.Info()
 			if value, err := os.ReadFile(path); err == nil && statErr == nil && info.Mode()&0o200 != 0 {

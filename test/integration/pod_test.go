@@ -88,7 +88,9 @@ func (c *cluster) expectNoCrashes(t testing.TB) {
 		done
 		for unit in kubelet containerd; do
 			restarts=$(systemctl show --property=NRestarts --value $unit)
-			[ "$restarts" = 0 ] || echo "$unit was restarted $restarts times"
+			[ "$restarts" != 0 ] || continue
+			echo "$unit was restarted $restarts times"
+			journalctl --boot --unit=$unit --output=cat | grep --max-count=1 --before-context=3 'process exited'
 		done`)
 	if crashed != "" {
 		t.Errorf("since the node booted: %s", strings.ReplaceAll(crashed, "\n", "; "))
