@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,8 +72,12 @@ func TestRepairs(t *testing.T) {
 					"--output=jsonpath={.endpoints[*].addresses[*]}:{.ports[*].port}"), "172.29.8.2:9443")
 			})
 		}
-		step(t, "subnet taken by a host route", func(t *testing.T) {
-			c.run(t, "stop").ok(t)
+		step(t, "stop while containerd is slow, and the subnet taken by a host route", func(t *testing.T) {
+			c.ssh(t, `pid=$(systemctl show --property=MainPID --value containerd)
+				kill -STOP "$pid" && systemd-run --quiet sh -c "sleep 5; kill -CONT $pid"`)
+			if stop := c.run(t, "stop").expect(t, 0); strings.Contains(stop.output(), "did not shut down in order") {
+				t.Errorf("stop did not wait for containerd: %s", stop)
+			}
 			taken := netip.PrefixFrom(c.profile(t).Subnet.Addr(), 25)
 			takeRange(t, taken)
 			mend(t)

@@ -47,6 +47,9 @@ done
 
 command -v sudo >/dev/null || ln -sf "$own/sudo.sh" /usr/local/bin/sudo
 
+# crictl gives up after 2 s, which a busy containerd exceeds. The commands that call it have their own deadlines.
+grep -qs '^timeout:' /etc/crictl.yaml || printf '\ntimeout: 30\n' >>/etc/crictl.yaml
+
 # Every container then waits for its turn. See turn.sh.
 spec=/etc/containerd/cri-base.json
 if [ -f "$spec" ] && ! grep -q turn.sh "$spec" && jq '.hooks.createRuntime += [{path: "/kind/localkube/turn.sh"}]' "$spec" >"$spec.new"; then
