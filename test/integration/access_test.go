@@ -31,7 +31,7 @@ spec:
   containers:
   - name: web
     image: ` + busyboxImage + `
-    command: [httpd, -f, -p, "8080", -h, /site]
+    command: [sh, -c, "trap exit TERM; httpd -f -p 8080 -h /site & wait"]
     volumeMounts: [{name: site, mountPath: /site}]
 ---
 apiVersion: v1

@@ -43,7 +43,7 @@ spec:
       containers:
         - name: web
           image: ` + busyboxImage + `
-          command: [sh, -ec, "test -e /data/index.html || cat /proc/sys/kernel/random/uuid >/data/index.html; exec httpd -f -p 8080 -h /data"]
+          command: [sh, -ec, "test -e /data/index.html || cat /proc/sys/kernel/random/uuid >/data/index.html; trap exit TERM; httpd -f -p 8080 -h /data & wait"]
           readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}
           volumeMounts: [{name: data, mountPath: /data}]
       volumes: [{name: data, persistentVolumeClaim: {claimName: shop}}]

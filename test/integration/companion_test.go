@@ -30,7 +30,7 @@ spec:
   containers:
   - name: web
     image: ` + busyboxImage + `
-    command: [sh, -c, "mkdir -p /www; echo open >/www/index.html; exec httpd -f -p 8080 -h /www"]
+    command: [sh, -c, "mkdir -p /www; echo open >/www/index.html; trap exit TERM; httpd -f -p 8080 -h /www & wait"]
     readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}
 `
 

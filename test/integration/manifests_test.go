@@ -56,7 +56,7 @@ spec:
         image: ` + busyboxImage + `
         imagePullPolicy: Never
         # With no probe the pod is Ready before it listens, so only a real connection can tell.
-        command: [sh, -c, "echo open for business >/pages/index.html; sleep 2; exec httpd -f -p 8080 -h /pages"]
+        command: [sh, -c, "echo open for business >/pages/index.html; sleep 2; trap exit TERM; httpd -f -p 8080 -h /pages & wait"]
         volumeMounts: [{name: pages, mountPath: /pages}]`,
 }
 

@@ -84,7 +84,7 @@ func (c *cluster) expectNoCrashes(t testing.TB) {
 		crictl ps --all --quiet --state=exited | while read -r id; do
 			crictl inspect "$id" 2>/dev/null | jq --raw-output --arg booted "$booted" '.status
 				| select(.exitCode != 0 and .createdAt >= $booted and .labels["io.kubernetes.pod.namespace"] == "kube-system")
-				| "\(.metadata.name) exited \(.exitCode) at \(.finishedAt)"'
+				| "\(.metadata.name) exited \(.exitCode) at \(.finishedAt): \(.reason) \(.message)"'
 		done
 		for unit in kubelet containerd; do
 			restarts=$(systemctl show --property=NRestarts --value $unit)

@@ -47,7 +47,7 @@ spec:
   - name: main
     image: ` + busyboxImage + `
     imagePullPolicy: Never
-    command: [sh, -ec, 'for f in /data/token /scratch/token; do test -e $f || cat /proc/sys/kernel/random/uuid >$f; done; exec sleep 1d']
+    command: [sh, -ec, 'for f in /data/token /scratch/token; do test -e $f || cat /proc/sys/kernel/random/uuid >$f; done; trap exit TERM; sleep 1d & wait']
     volumeMounts: [{name: data, mountPath: /data}, {name: scratch, mountPath: /scratch}]
   volumes: [{name: data, persistentVolumeClaim: {claimName: data}}, {name: scratch, emptyDir: {}}]
 `
