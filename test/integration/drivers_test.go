@@ -7,6 +7,8 @@ import (
 	"maps"
 	"net/netip"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -59,6 +61,10 @@ spec: {type: NodePort, selector: {app: shop}, ports: [{port: 80, targetPort: 808
 	c := newCluster(t, driver)
 	on := driverRows[driver](t, c)
 	defer c.cleanUp(t) // while the row's host is still there
+	temporary := filepath.Join(c.dir, "tmp")
+	check(t, os.Mkdir(temporary, 0o700))
+	check(t, c.user.own(temporary))
+	c.env["TMPDIR"] = temporary
 	before, exposedBefore := c.inventory(t), exposedSockets(t)
 	var data keepsake
 
@@ -143,6 +149,9 @@ spec: {type: NodePort, selector: {app: shop}, ports: [{port: 80, targetPort: 808
 		c.run(t, "delete").ok(t)
 		expectNoListener(t, forwarded)
 		c.expectNothingLeft(t, before)
+		if left := globs(t, temporary+"/*"); len(left) > 0 {
+			t.Errorf("temporary files left behind: %q", left)
+		}
 		if on.expectNothingLeft != nil {
 			on.expectNothingLeft(t)
 		}

@@ -123,15 +123,30 @@ func (m *machine) settings(spec driver.BootSpec) []string {
 }
 
 func (m *machine) copyAndStart(ctx context.Context, files []runner.File) error {
-	archive, err := runner.Archive(append(storeFiles(), files...))
+	if err := m.copyIn(ctx, append(storeFiles(), files...)); err != nil {
+		return err
+	}
+	_, err := m.call(ctx, "start", m.node.Machine)
+	return err
+}
+
+// copyIn leaves no copy of the files on the host, because one may be the key to an external etcd.
+func (m *machine) copyIn(ctx context.Context, files []runner.File) error {
+	archive, err := runner.Archive(files)
 	if err != nil {
 		return err
 	}
-	if err := m.local.Run(ctx, runner.Command{Args: []string{m.program, "cp", "-", m.node.Machine + ":/"}, Stdin: archive}); err != nil {
-		return err
+	local := m.local
+	if m.keepsSpool {
+		spool, err := os.MkdirTemp("", "localkube-boot-")
+		if err != nil {
+			return fmt.Errorf("making a temporary folder for %s: %w", m.title, err)
+		}
+		defer os.RemoveAll(spool)
+		local = runner.Prefix(local, "env", "TMPDIR="+spool)
 	}
-	_, err = m.call(ctx, "start", m.node.Machine)
-	return err
+	args := []string{m.program, "cp", "-", m.node.Machine + ":/"}
+	return runner.Rename(local.Run(ctx, runner.Command{Args: args, Stdin: archive}), args)
 }
 
 // booting reports whether systemd is not yet up. After a few minutes it takes that for granted, to spare a command.

@@ -40,6 +40,8 @@ type engine struct {
 	networkFlags func(id string) []string
 	// atOnce has `container rm` kill without asking first.
 	atOnce []string
+	// keepsSpool is set where `cp -` may leave a copy of its input in TMPDIR.
+	keepsSpool bool
 }
 
 // Driver implements driver.Driver.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,6 +37,8 @@ func podmanEngine() engine {
 		// Nodes need no names, and this spares a DNS server on the host.
 		networkFlags: func(string) []string { return []string{"--disable-dns"} },
 		atOnce:       []string{"--time=0"},
+		// Later versions clean up, but Linux distributions still ship 4.3.
+		keepsSpool: runtime.GOOS == "linux",
 	}
 }
 
