@@ -15,18 +15,22 @@ if [[ -z ${LOCALKUBE_TEST_BASE_IMAGE:-} ]]; then
 fi
 export LOCALKUBE_TEST_PLUGIN=$PWD/out/docker-machine-driver-generic
 go build -o "$LOCALKUBE_TEST_PLUGIN" ./test/docker-machine-driver-generic
-go_test=(go test -tags integration -count=1 -timeout 80m -v -exec "'$PWD/hack/sealed.sh'" ./test/integration)
-(($# == 0)) || exec "${go_test[@]}" "$@"
+(($# == 0)) || exec go test -tags integration -count=1 -timeout 80m -v -exec "'$PWD/hack/sealed.sh'" ./test/integration "$@"
 
-# A test mostly waits for pods, so two cores carry two clusters. TestGoAPI makes the halves about even.
-borrowers=$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(.*/\1/p' test/integration/shared_*_test.go | paste -sd '|')
-half="^($borrowers|TestGoAPI)\$"
-log=out/integration-shared.log
-go test -tags integration -c -o /dev/null ./test/integration
+# A test mostly waits for pods, so two cores carry two clusters. One seal gets only tests on native,
+# and so loads no node image into Docker. The list makes the halves about even.
+borrowers=$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(.*/\1/p' test/integration/shared_onenode_*_test.go | paste -sd '|')
+native="^($borrowers|TestGoAPI|TestSnapshots|TestThreeControlPlanesWithDualStack|TestWorkload)\$"
+log=out/integration-native.log
+go test -tags integration -c -o out/integration.test ./test/integration
+run_tests() (
+  cd test/integration
+  exec ../../hack/sealed.sh ../../out/integration.test -test.v -test.timeout=80m "$@"
+)
 as_root true # so that sudo asks once
 status=0
 # A pipeline, unlike a background job, lets Ctrl-C reach both.
 # shellcheck disable=SC2260 # nothing is meant to pass through it
-"${go_test[@]}" -run "$half" &>"$log" | "${go_test[@]}" -skip "$half" || status=$?
+run_tests -test.run "$native" &>"$log" | run_tests -test.skip "$native" || status=$?
 cat "$log"
 exit "$status"

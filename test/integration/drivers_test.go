@@ -47,13 +47,12 @@ func thisMachine(t *testing.T, c *cluster) testHost {
 	return testHost{routed: true, expectVisible: func(t *testing.T) { c.expectVisible(t, before) }}
 }
 
-// TestDrivers takes one driver for each way to reach a node. TestSlowDrivers takes them all, through every step.
+// TestDrivers takes a remote host, as the other tests take docker and native. TestSlowDrivers takes every driver through every step.
 func TestDrivers(t *testing.T) {
 	if setting("DRIVERS") != "" {
 		forEachDriver(t, func(t *testing.T, driver string) { testDriver(t, driver, "route", "policy", "snapshot") })
 		return
 	}
-	t.Run(docker, func(t *testing.T) { testDriver(t, docker, "route", "policy", "snapshot") })
 	t.Run(sshDriver, func(t *testing.T) { testDriver(t, sshDriver, "route", "policy", "pause", "restart", "snapshot") })
 }
 

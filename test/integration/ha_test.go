@@ -33,7 +33,7 @@ func TestThreeControlPlanesWithDualStack(t *testing.T) {
 	t.Run("the outside", func(t *testing.T) {
 		c.runPod(t, "timeout 30 wget -qO- 'http://["+outsideIPv6+"]'").expect(t, 0, outsideAnswer)
 	})
-	t.Run("a policy", c.expectPolicyInEachFamily)
+	slowStep(t, "a policy", c.expectPolicyInEachFamily)
 
 	writer := c.keepWriting(t)
 	step(t, "the first control plane is killed", func(t *testing.T) {

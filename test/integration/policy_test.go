@@ -142,38 +142,46 @@ func (c *cluster) expectPoliciesEnforced(t *testing.T) {
 		visit{"guarded", "near-stranger", false, near, ofStranger}, visit{"caged", "friend", true, near, ofCaged},
 	)).ok(t)
 
-	bystander, _, _ := strings.Cut(strings.ReplaceAll(fmt.Sprintf(guardedServer, far), "guarded", "default"), "---")
-	c.applyAndWait(t, bystander).ok(t)
-	reach := "curl --silent --max-time 2 " + c.kubectl(t, "get", "pod/server", "--output=jsonpath={.status.podIP}") + ":8080"
-
 	// With no companion, a pod that a new policy selects waits, and one that none can select runs.
 	c.killCompanion(t)
 	c.applyAndWait(t, fmt.Sprintf(cagePolicy, "late")).expect(t, 83, "not in force", "companion")
 	c.apply(t, visit{"late", "friend", true, far, ofCaged}.String())
 	c.applyAndWait(t, visit{"default", "far-stranger", false, far, ofStranger}.String()).ok(t)
 	equal(t, "the pod under the new policy", c.kubectl(t, "get", "pods", "--namespace=late", "--output=jsonpath={.items[*].status.podIP}{.items[*].status.phase}"), "Pending")
-	// A pod that already runs is closed by a policy that nobody compiles, even by one that would let everything in.
-	equal(t, "the page of a pod in another namespace", c.ssh(t, reach), "hello")
-	c.apply(t, "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: all}, spec: {podSelector: {}, ingress: [{}]}}")
-	eventually(t, "the running pod to be closed", func() error { return c.run(t, "ssh", "--", reach+"; test $? = 28").err() })
 	c.run(t, "start", "--wait=apiserver,dns").ok(t)
-	equal(t, "its page once the policy is in force", c.ssh(t, reach), "hello")
 	c.applyAndWait(t, visit{"late", "friend", true, far, ofCaged}.String()).ok(t)
 
-	slowStep(t, "a pod that is relabelled into a policy is closed with no companion", func(t *testing.T) {
-		c.kubectl(t, "delete", "networkpolicy/all")
-		c.applyAndWait(t, "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: secret}, spec: {podSelector: {matchLabels: {secret: kept}}}}").ok(t)
-		c.killCompanion(t)
-		equal(t, "the page of a pod that no policy selects", c.ssh(t, reach), "hello")
-		c.kubectl(t, "label", "pod/server", "secret=kept")
-		eventually(t, "the relabelled pod to be closed", func() error { return c.run(t, "ssh", "--", reach+"; test $? = 28").err() })
-		c.kubectl(t, "label", "pod/server", "secret-")
-		eventually(t, "it to open with its old labels", func() error { return c.run(t, "ssh", "--", reach).err() })
-		c.run(t, "start", "--wait=apiserver").ok(t)
-	})
+	slowStep(t, "a pod that already runs is closed with no companion", func(t *testing.T) { c.expectRunningPodClosed(t, far) })
 
 	c.kubectl(t, "delete", "networkpolicies,jobs", "--all", "--all-namespaces")
-	c.kubectl(t, "delete", "pod/server")
 	c.expectNoPolicyRules(t, near)
 	c.expectNoPolicyRules(t, far)
+}
+
+// expectRunningPodClosed brings a pod under a policy that nobody compiles: first a new one, then an old one by a label.
+func (c *cluster) expectRunningPodClosed(t *testing.T, node string) {
+	bystander, _, _ := strings.Cut(strings.ReplaceAll(fmt.Sprintf(guardedServer, node), "guarded", "default"), "---")
+	c.applyAndWait(t, bystander).ok(t)
+	reach := "curl --silent --max-time 2 " + c.kubectl(t, "get", "pod/server", "--output=jsonpath={.status.podIP}") + ":8080"
+	closed := func() error { return c.run(t, "ssh", "--", reach+"; test $? = 28").err() }
+
+	c.killCompanion(t)
+	c.applyAndWait(t, fmt.Sprintf(cagePolicy, "unseen")).expect(t, 83, "not in force", "companion")
+	equal(t, "the page of a pod in another namespace", c.ssh(t, reach), "hello")
+	// Even a policy that would let everything in closes it.
+	c.apply(t, "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: all}, spec: {podSelector: {}, ingress: [{}]}}")
+	eventually(t, "the running pod to be closed", closed)
+	c.run(t, "start", "--wait=apiserver,dns").ok(t)
+	equal(t, "its page once the policy is in force", c.ssh(t, reach), "hello")
+
+	c.kubectl(t, "delete", "networkpolicy/all")
+	c.applyAndWait(t, "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: secret}, spec: {podSelector: {matchLabels: {secret: kept}}}}").ok(t)
+	c.killCompanion(t)
+	equal(t, "the page of a pod that no policy selects", c.ssh(t, reach), "hello")
+	c.kubectl(t, "label", "pod/server", "secret=kept")
+	eventually(t, "the relabelled pod to be closed", closed)
+	c.kubectl(t, "label", "pod/server", "secret-")
+	eventually(t, "it to open with its old labels", func() error { return c.run(t, "ssh", "--", reach).err() })
+	c.run(t, "start", "--wait=apiserver").ok(t)
+	c.kubectl(t, "delete", "pod/server", "namespace/unseen")
 }

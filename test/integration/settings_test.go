@@ -24,6 +24,7 @@ func TestSettings(t *testing.T) {
 		internet := newOutside(t)
 		c := newCluster(t, driver).sibling(t, strings.Repeat("n", longestName), driver)
 		writeFile(t, filepath.Join(c.dir, "audit.yaml"), auditPolicy("secrets"))
+		untouched := c.inventory(t)
 		c.start(t, "--offline", "--cpus=2", "--memory=3g", "--subnet=172.29.7.0/24",
 			"--extra-config=apiserver.service-cluster-ip-range=10.200.0.0/16", "--dns-domain=corp.test",
 			"--apiserver-names=api.corp.test", "--apiserver-ips=203.0.113.7",
@@ -40,6 +41,7 @@ func TestSettings(t *testing.T) {
 		c.loadBusybox(t)
 		c.expectWorkingPods(t)
 		c.expectNoCrashes(t)
+		data := c.leaveKeepsake(t)
 		maxPods := func(t *testing.T) string {
 			return c.kubectl(t, "get", "node", c.name, "--output=jsonpath={.status.capacity.pods}")
 		}
@@ -118,16 +120,18 @@ func TestSettings(t *testing.T) {
 			equal(t, "the saved profile", readFile(t, saved), before)
 			equal(t, "the API server's pid", c.processNamed(t, "kube-apiserver"), apiServer)
 		})
+		wantLimits, wantPods := limits{cpus: 2, memoryMiB: 3072}, "77"
 		slowStep(t, "a changed setting is applied to a running cluster", func(t *testing.T) {
+			wantLimits, wantPods = limits{memoryMiB: 2560}, "88"
 			files := c.leaveOwnFiles(t)
 			writeFile(t, filepath.Join(c.dir, "other.yaml"), auditPolicy("limitranges"))
 			c.run(t, "cp", "other.yaml", "/etc/audit/policy.yaml").ok(t)
 			c.start(t, "--offline=false", "--cpus=no-limit", "--memory=2560", "--apiserver-names=new.corp.test",
 				"--extra-config=apiserver.audit-policy-file=/etc/audit/policy.yaml", "--extra-config=kubelet.node-labels=tier=a",
 				"--extra-config=kubelet.max-pods=88", "--feature-gates=ContextualLogging=true", "--namespace=kube-system", "--embed-certs")
-			equal(t, "the node's limits", c.limits(t), limits{memoryMiB: 2560})
+			equal(t, "the node's limits", c.limits(t), wantLimits)
 			c.expectOwnFiles(t, files)
-			equal(t, "the node's pod capacity", maxPods(t), "88")
+			equal(t, "the node's pod capacity", maxPods(t), wantPods)
 			equal(t, "the nodes with only the new label", c.nodesLabelled(t, "tier=a,!old,!node-role.kubernetes.io/worker"), 1)
 			c.expectAudited(t, "/var/log/kubernetes/audit/audit.log", "limitranges")
 			check(t, c.connectAs(t, "new.corp.test"))
@@ -136,13 +140,19 @@ func TestSettings(t *testing.T) {
 			contains(t, "the kubeconfig", readFile(t, c.kubeconfig), "client-key-data")
 			internet.expectReachedFrom(t, c)
 		})
-		slowStep(t, "settings survive a restart", func(t *testing.T) {
+		step(t, "settings and data survive a restart", func(t *testing.T) {
 			c.run(t, "stop").ok(t)
+			c.expectState(t, stateStopped)
 			c.start(t)
-			equal(t, "the node's limits", c.limits(t), limits{memoryMiB: 2560})
-			equal(t, "the node's pod capacity", maxPods(t), "88")
+			data.expectWhole(t, c)
+			equal(t, "the node's limits", c.limits(t), wantLimits)
+			equal(t, "the node's pod capacity", maxPods(t), wantPods)
 			equal(t, "the address", c.run(t, "ip").ok(t), "172.29.7.2")
 			check(t, c.connectAs(t, "203.0.113.7"))
+		})
+		t.Run("delete leaves nothing", func(t *testing.T) {
+			c.run(t, "delete").ok(t)
+			c.expectNothingLeft(t, untouched)
 		})
 	})
 }

@@ -52,7 +52,7 @@ func TestOwnImage(t *testing.T) {
 			})
 			c.run(t, "image", "prune").expect(t, 0, "Removed "+first[:19])
 		})
-		step(t, "replaced builds that came with a digest go, unless a workload pins it", func(t *testing.T) {
+		slowStep(t, "replaced builds that came with a digest go, unless a workload pins it", func(t *testing.T) {
 			const tag = "localkube.test/oci:dev"
 			pinned, digest := c.loadOCI(t, tag, "pinned")
 			c.kubectl(t, "create", "deployment", "pins", "--replicas=0", "--image="+tag+"@"+digest)

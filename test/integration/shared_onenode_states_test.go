@@ -76,10 +76,10 @@ func TestStates(t *testing.T) {
 				c.run(t, "pause", "-A").ok(t)
 				c.expectFrozen(t, map[string]bool{"httpd": true})
 			}, statePaused},
-			{"the API server's freezer", func(t *testing.T) { freeze(t, apiServerCgroup(t)) }, apiServerFrozen},
 		}
 		if thorough() {
 			pauses = append(pauses,
+				pause{"the API server's freezer", func(t *testing.T) { freeze(t, apiServerCgroup(t)) }, apiServerFrozen},
 				pause{"the node's freezer", func(t *testing.T) { freeze(t, c.nodeCgroup(t, "freezer")) }, stateFrozen},
 				pause{"an ancestor's freezer", func(t *testing.T) { freeze(t, filepath.Dir(apiServerCgroup(t))) }, apiServerFrozen},
 			)

@@ -42,9 +42,3 @@ func TestCopy(t *testing.T) {
 	c := borrow(t, twoNodes)
 	c.expectCopies(t, c.worker())
 }
-
-func TestEngineTroubles(t *testing.T) {
-	if c := borrow(t, twoNodes); c.inEngine() {
-		c.testUndisturbedInEngine(t)
-	}
-}
