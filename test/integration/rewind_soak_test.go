@@ -68,6 +68,31 @@ func TestSlowRewind(t *testing.T) {
 	})
 }
 
+// TestSlowRewindOfServices has the API server hear of the rewind only after its last write, as on a busy machine.
+func TestSlowRewindOfServices(t *testing.T) {
+	c := newCluster(t, anyDriver())
+	c.start(t)
+	c.loadBusybox(t)
+	var services strings.Builder
+	for number := range 30 {
+		fmt.Fprintf(&services, "---\n{apiVersion: v1, kind: Service, metadata: {name: s%d, labels: {many: some}}, spec: {ports: [{port: 80}]}}\n", number)
+	}
+	c.apply(t, services.String())
+	// The API server takes no younger address for a leak.
+	aged := time.Now().Add(61 * time.Second)
+	r := c.saveRewindBase(t)
+	time.Sleep(time.Until(aged))
+	const held = "pgrep -x kubelet --runstates T"
+	const delayer = "until " + held + "; do sleep 0.01; done; pkill -STOP -x kube-apiserver; while " + held + "; do sleep 0.01; done; pkill -CONT -x kube-apiserver"
+	for range 3 {
+		c.kubectl(t, "delete", "services", "--selector=many", "--wait=false")
+		c.kubectl(t, "delete", "customresourcedefinitions", "--all")
+		c.ssh(t, "systemd-run --collect sh -c '"+delayer+"'")
+		r.rewind(t)
+		r.expectSaved(t)
+	}
+}
+
 // TestSlowRewindByReboot covers what a reboot must do as a rewind does.
 func TestSlowRewindByReboot(t *testing.T) {
 	random := rand.New(rand.NewPCG(soakSeed(t), 2))

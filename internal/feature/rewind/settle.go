@@ -23,14 +23,14 @@ const (
 func (r *Rewind) Settle(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	past, offers, last := r.discarded(), r.offers(), "what was thrown away"
+	past, kept, offers, last := r.discarded(), r.dependents(), r.offers(), "what was thrown away"
 	// A pod that was deleted a moment before the rewind has no object any more, and may still have containers.
 	maps.Copy(past.uids, r.gone)
 	if err := r.releaseScheduler(ctx, past); err != nil {
 		return fmt.Errorf("waiting for the controllers: %w", err)
 	}
 	for {
-		left, err := r.leftover(ctx, past, offers)
+		left, err := r.leftover(ctx, past, kept, offers)
 		switch {
 		case err != nil:
 			return fmt.Errorf("waiting for the end of %s: %w", last, err)
@@ -68,7 +68,7 @@ func (r *Rewind) releaseScheduler(ctx context.Context, past *discarded) error {
 }
 
 // leftover removes what it can of the past. It names something that it found, or nothing.
-func (r *Rewind) leftover(ctx context.Context, past *discarded, offers offers) (string, error) {
+func (r *Rewind) leftover(ctx context.Context, past *discarded, kept dependents, offers offers) (string, error) {
 	left := make([]string, len(r.nodes))
 	err := r.eachNode(func(n *node) (err error) {
 		left[slices.Index(r.nodes, n)], err = n.leftover(ctx, past)
@@ -79,6 +79,9 @@ func (r *Rewind) leftover(ctx context.Context, past *discarded, offers offers) (
 	}
 	if swept, err := r.sweep(ctx, past); swept != "" || err != nil {
 		return swept, err
+	}
+	if lost := kept.lost(r.live.objects); !lost.empty() {
+		return "the API server's repairs", r.live.write(ctx, lost)
 	}
 	if found := slices.Max(left); found != "" {
 		return found, nil
