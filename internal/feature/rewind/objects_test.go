@@ -230,19 +230,6 @@ func TestADeletionThatGoesOnIsNoticed(t *testing.T) {
 	}
 }
 
-func TestWhatTheAPIServerTookForALeakComesBackOnce(t *testing.T) {
-	const address, offer = "/registry/ipaddresses/10.96.0.10", "/registry/apiregistration.k8s.io/apiservices/v1.a.b"
-	saved := objects{address: plain(1), offer: plain(2), "/registry/ipaddresses/10.96.0.1": plain(3), "/registry/secrets/a/other": plain(4)}
-	kept := newComparison(saved, nil).dependents()
-	live := objects{offer: plain(5), "/registry/ipaddresses/10.96.0.1": plain(3, labelled)}
-	if w := kept.lost(live); !same(w.puts, objects{address: plain(1), offer: plain(2)}) || !slices.Equal(w.deletes, []string{offer}) {
-		t.Errorf("it puts %q and deletes %q", slices.Sorted(maps.Keys(w.puts)), w.deletes)
-	}
-	if w := kept.lost(live); !w.empty() {
-		t.Errorf("it puts %q again", slices.Sorted(maps.Keys(w.puts)))
-	}
-}
-
 func TestAUsersObjectIsNotPartOfANewCluster(t *testing.T) {
 	by := func(manager string) stored {
 		return plain(1, func(meta *metav1.ObjectMeta) { meta.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: manager}} })

@@ -80,11 +80,11 @@ func (r *Rewind) leftover(ctx context.Context, past *discarded, kept dependents,
 	if swept, err := r.sweep(ctx, past); swept != "" || err != nil {
 		return swept, err
 	}
-	if lost := kept.lost(r.live.objects); !lost.empty() {
-		return "the API server's repairs", r.live.write(ctx, lost)
-	}
 	if found := slices.Max(left); found != "" {
 		return found, nil
+	}
+	if lost := kept.lost(r.live.objects); !lost.empty() {
+		return "the API server's repairs", r.live.write(ctx, lost)
 	}
 	return offers.lagging(ctx, r.REST)
 }
