@@ -41,8 +41,6 @@ type App struct {
 	started bool
 }
 
-func (a *App) userHome() string { return homedir.Of(a.Getenv) }
-
 func (a *App) Home() (profile.Home, error) {
 	folder, err := statefolder.Find(a.Getenv)
 	return profile.Home(folder), err
@@ -51,7 +49,7 @@ func (a *App) Home() (profile.Home, error) {
 func (a *App) ExpandTilde(path string) string { return homedir.Expand(path, a.Getenv) }
 
 func (a *App) Kubeconfig(home profile.Home, name string) kubeconfig.Files {
-	return kubeconfig.Resolve(a.Getenv("KUBECONFIG"), a.userHome()).ForProfile(home.Dir(name))
+	return kubeconfig.Resolve(a.Getenv("KUBECONFIG"), homedir.Of(a.Getenv)).ForProfile(home.Dir(name))
 }
 
 func (a *App) SavedConfig() (savedconfig.Values, error) {

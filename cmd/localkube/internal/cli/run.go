@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/localkube/localkube/cmd/localkube/internal/terminal"
+	"github.com/localkube/localkube/internal/sys/sudocaller"
 	"github.com/localkube/localkube/pkg/failure"
 )
 
@@ -20,7 +21,11 @@ func (s ExitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 // Run carries out a command line and returns the exit code.
 func (a *App) Run(ctx context.Context, root *cobra.Command, args []string) int {
-	defer a.lendToRoot()()
+	if caller, underSudo := sudocaller.Find(a.Getenv); underSudo {
+		if home, err := a.Home(); err == nil {
+			defer caller.Lend(string(home), a.Kubeconfig(home, "").Paths())()
+		}
+	}
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	cmd, err := root.ExecuteContextC(ctx)
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/localkube/localkube/cmd/localkube/internal/cli"
-	"github.com/localkube/localkube/cmd/localkube/internal/minikube"
+	"github.com/localkube/localkube/cmd/localkube/internal/minikubejson"
 	"github.com/localkube/localkube/internal/sys/parallel"
 	"github.com/localkube/localkube/pkg/cluster"
 )
@@ -52,5 +52,5 @@ func runningClusters(ctx context.Context, a *cli.App) []string {
 }
 
 func isRunningControlPlane(node cluster.NodeStatus) bool {
-	return !node.Worker && node.Host == minikube.Running
+	return !node.Worker && node.Host == minikubejson.Running
 }

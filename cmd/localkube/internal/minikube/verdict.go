@@ -1,4 +1,4 @@
-// Package minikube holds what exists only for minikube's users: a verdict on each of its commands and flags, and the shapes of its JSON.
+// Package minikube gives a verdict on each of minikube's commands and flags: it works, has no effect, or is refused.
 package minikube
 
 import (

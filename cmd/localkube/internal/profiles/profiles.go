@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/localkube/localkube/cmd/localkube/internal/cli"
-	"github.com/localkube/localkube/cmd/localkube/internal/minikube"
+	"github.com/localkube/localkube/cmd/localkube/internal/minikubejson"
 	"github.com/localkube/localkube/cmd/localkube/internal/savedconfig"
 	"github.com/localkube/localkube/cmd/localkube/internal/terminal"
 	"github.com/localkube/localkube/internal/sys/redact"
@@ -90,7 +90,7 @@ func switchProfile(ctx context.Context, a *cli.App, typed string) error {
 type listedProfile struct {
 	Name              string
 	Status            string
-	Config            *minikube.Config
+	Config            *minikubejson.Config
 	Active            bool
 	ActiveKubeContext bool
 	// Problem says why a profile is invalid.
@@ -145,7 +145,7 @@ func listProfiles(ctx context.Context, a *cli.App, light bool) (profileListing, 
 			listing.Invalid = append(listing.Invalid, entry)
 			continue
 		}
-		entry.Status, entry.Config = "Skipped", minikube.ConfigOf(entry.saved)
+		entry.Status, entry.Config = "Skipped", minikubejson.ConfigOf(entry.saved)
 		entry.ActiveKubeContext = name == current && a.Kubeconfig(home, name).Has(name, entry.saved.ID)
 		listing.Valid = append(listing.Valid, entry)
 	}
@@ -168,7 +168,7 @@ func stateName(ctx context.Context, a *cli.App, name string) string {
 	if err != nil {
 		return "Unknown"
 	}
-	return minikube.NewClusterState(name, "", nodes).StatusName
+	return minikubejson.NewClusterState(name, "", nodes).StatusName
 }
 
 func printProfileTable(a *cli.App, listing profileListing, detailed bool) error {

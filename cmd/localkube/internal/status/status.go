@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/localkube/localkube/cmd/localkube/internal/cli"
-	"github.com/localkube/localkube/cmd/localkube/internal/minikube"
+	"github.com/localkube/localkube/cmd/localkube/internal/minikubejson"
 	"github.com/localkube/localkube/internal/sys/clock"
 	"github.com/localkube/localkube/internal/sys/setting"
 	"github.com/localkube/localkube/pkg/cluster"
@@ -165,7 +165,7 @@ func warnOfFault(a *cli.App, c *cluster.Cluster, view statusView, nodes []cluste
 	for _, node := range nodes {
 		if node.Fault != "" {
 			fmt.Fprintf(out, "WARNING: %s.\n\n", node.Fault)
-		} else if err := c.CompanionFault(); err != nil && node.APIServer == minikube.Running && node.Etcd == "" {
+		} else if err := c.CompanionFault(); err != nil && node.APIServer == minikubejson.Running && node.Etcd == "" {
 			fmt.Fprintf(out, "WARNING: %v.\n\n", err)
 		}
 	}
@@ -177,10 +177,10 @@ func statusExitCode(nodes []cluster.NodeStatus) cli.ExitStatus {
 	}
 	var code cli.ExitStatus
 	for _, node := range nodes {
-		if node.Host != minikube.Running {
+		if node.Host != minikubejson.Running {
 			code |= hostDown
 		}
-		if node.Kubelet != minikube.Running || node.APIServer != minikube.Running && node.APIServer != cluster.Irrelevant {
+		if node.Kubelet != minikubejson.Running || node.APIServer != minikubejson.Running && node.APIServer != cluster.Irrelevant {
 			code |= kubernetesDown
 		}
 		if node.Kubeconfig != cluster.Configured && node.Kubeconfig != cluster.Irrelevant {
@@ -193,10 +193,10 @@ func statusExitCode(nodes []cluster.NodeStatus) cli.ExitStatus {
 func (v statusView) print(out io.Writer, profileName string, nodes []cluster.NodeStatus) error {
 	var text bytes.Buffer
 	var err error
-	statuses := minikube.StatusesOf(nodes)
+	statuses := minikubejson.StatusesOf(nodes)
 	switch {
 	case v.clusterLayout:
-		err = writeCompactJSON(&text, minikube.NewClusterState(profileName, v.version, nodes))
+		err = writeCompactJSON(&text, minikubejson.NewClusterState(profileName, v.version, nodes))
 	case v.json && len(nodes) == 1:
 		err = writeCompactJSON(&text, statuses[0])
 	case v.json:

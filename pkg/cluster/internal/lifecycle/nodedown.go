@@ -19,8 +19,8 @@ import (
 	"github.com/localkube/localkube/pkg/cluster/internal/checks"
 	"github.com/localkube/localkube/pkg/cluster/internal/disruption"
 	"github.com/localkube/localkube/pkg/cluster/internal/handle"
+	"github.com/localkube/localkube/pkg/cluster/internal/midupgrade"
 	"github.com/localkube/localkube/pkg/cluster/internal/nodes"
-	"github.com/localkube/localkube/pkg/cluster/internal/restore"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
 	"github.com/localkube/localkube/pkg/progress"
@@ -64,7 +64,7 @@ func DeleteNode(ctx context.Context, c *handle.Cluster, name string, grace time.
 				WithAdvice("`localkube delete -p %s` deletes the whole cluster.", c.Name)
 		}
 		// The way back from an upgrade needs every node that was saved.
-		if err := restore.ExpectNoUpgrade(c); err != nil {
+		if err := midupgrade.Refuse(c); err != nil {
 			return err
 		}
 		if err := checks.ExpectAPIServer(ctx, c, saved); err != nil {

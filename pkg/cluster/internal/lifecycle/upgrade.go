@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/localkube/localkube/pkg/cluster/internal/checks"
-	"github.com/localkube/localkube/pkg/cluster/internal/restore"
+	"github.com/localkube/localkube/pkg/cluster/internal/midupgrade"
 	"github.com/localkube/localkube/pkg/cluster/internal/steps"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
@@ -21,7 +21,7 @@ import (
 // upgradeAndConverge is converge, after whatever there is to do about versions.
 func (r *Run) upgradeAndConverge(ctx context.Context) error {
 	switch want := r.want; {
-	case want.Upgrade == nil && (want.Saved == nil || want.DryRun || want.DownloadOnly || !restore.HasBeforeUpgrade(r.Cluster)):
+	case want.Upgrade == nil && (want.Saved == nil || want.DryRun || want.DownloadOnly || !midupgrade.HasSave(r.Cluster)):
 	case want.Upgrade == nil:
 		// An upgrade was killed before its first change, or after its last.
 		if err := r.converge(ctx, Plan); err != nil {
@@ -171,7 +171,7 @@ func (r *Run) halfUpgraded(err error) error {
 	if errors.Is(err, context.Canceled) {
 		r.Report.Warn("The upgrade has not ended. `localkube start -p %s` goes on with it", r.Name)
 	}
-	return restore.Unfinished(r.want.Profile, err)
+	return midupgrade.Unfinished(r.want.Profile, err)
 }
 
 // describeUpgrade is the first part of a dry run.

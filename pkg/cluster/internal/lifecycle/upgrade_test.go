@@ -11,6 +11,7 @@ import (
 	"github.com/localkube/localkube/internal/node/imagetest"
 	"github.com/localkube/localkube/internal/node/kubeversion"
 	"github.com/localkube/localkube/internal/node/nodeimage"
+	"github.com/localkube/localkube/pkg/cluster/internal/midupgrade"
 	"github.com/localkube/localkube/pkg/cluster/internal/restore"
 	"github.com/localkube/localkube/pkg/cluster/internal/spec"
 	"github.com/localkube/localkube/pkg/driver"
@@ -73,7 +74,7 @@ func (r *rig) expectVersions(when, data string, want ...string) {
 func (r *rig) expectNoLeftovers(when string) {
 	r.t.Helper()
 	for name, node := range r.driver.World().Nodes {
-		if node.Own.Staged != "" || restore.HasBeforeUpgrade(r.Cluster) {
+		if node.Own.Staged != "" || midupgrade.HasSave(r.Cluster) {
 			r.t.Fatalf("%s: the save is left over, or %q in %s", when, node.Own.Staged, name)
 		}
 	}
@@ -384,7 +385,7 @@ func TestAReturnIsNotDecidedWithoutItsImage(t *testing.T) {
 func TestAReturnWhoseSaveIsLostEndsWithAReset(t *testing.T) {
 	r := upgradable(t, thisMachine)
 	r.halfWay(func(u *profile.Upgrade) bool { return u.Returning })
-	r.check(restore.DropBeforeUpgrade(r.Cluster))
+	r.check(midupgrade.DropSave(r.Cluster))
 	r.eachNode(func(_ string, node *fake.Node) { node.Own.Data = "" })
 	if err := r.start(spec.Request{}); err == nil || !strings.Contains(failure.From(err).Advice, "localkube reset") {
 		t.Fatalf("the error is %v", err)

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/localkube/localkube/pkg/cluster/internal/disruption"
+	"github.com/localkube/localkube/pkg/cluster/internal/midupgrade"
 	"github.com/localkube/localkube/pkg/cluster/internal/nodes"
-	"github.com/localkube/localkube/pkg/cluster/internal/restore"
 	"github.com/localkube/localkube/pkg/cluster/internal/spec"
 	"github.com/localkube/localkube/pkg/cluster/internal/steps"
 	"github.com/localkube/localkube/pkg/failure"
@@ -64,7 +64,7 @@ func returnPlan(want *spec.Spec, seen Observed) []Step {
 
 func openSaved() Step {
 	return Step{ID: "open-saved", Do: func(ctx context.Context, r *Run) (err error) {
-		r.want.Source, err = restore.OpenBeforeUpgrade(ctx, r.Cluster)
+		r.want.Source, err = midupgrade.OpenSave(ctx, r.Cluster)
 		return err
 	}}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/docker/machine/libmachine/state"
 	semver "k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/localkube/localkube/pkg/cluster/internal/midupgrade"
 	"github.com/localkube/localkube/pkg/cluster/internal/nodes"
-	"github.com/localkube/localkube/pkg/cluster/internal/restore"
 	"github.com/localkube/localkube/pkg/driver/fake"
 )
 
@@ -65,7 +65,7 @@ func modelledUpgrade(step Step) Step {
 	case "open-saved":
 		open := step.Do
 		step.Do = func(ctx context.Context, r *Run) error {
-			if restore.HasBeforeUpgrade(r.Cluster) {
+			if midupgrade.HasSave(r.Cluster) {
 				return nil
 			}
 			return open(ctx, r)

@@ -17,6 +17,7 @@ import (
 	"github.com/localkube/localkube/pkg/cluster/internal/checks"
 	"github.com/localkube/localkube/pkg/cluster/internal/disruption"
 	"github.com/localkube/localkube/pkg/cluster/internal/handle"
+	"github.com/localkube/localkube/pkg/cluster/internal/midupgrade"
 	"github.com/localkube/localkube/pkg/cluster/internal/nodes"
 	"github.com/localkube/localkube/pkg/cluster/internal/restore"
 	"github.com/localkube/localkube/pkg/failure"
@@ -97,7 +98,7 @@ func saveForUpgrade() Step {
 				ready, err = findReady(ctx, version)
 				return ready, err
 			}
-			if err := restore.KeepBeforeUpgrade(ctx, r.Cluster, source); err != nil {
+			if err := midupgrade.KeepSave(ctx, r.Cluster, source); err != nil {
 				return err
 			}
 			return checks.OweWorkloads(r.Cluster, ready)
@@ -202,7 +203,7 @@ func endUpgrade() Step {
 
 // clearAway drops the save last, as that tells the next start that this is yet to be done.
 func clearAway() []Step {
-	return always(tidyNodes(), Step{ID: "drop-save", Do: func(_ context.Context, r *Run) error { return restore.DropBeforeUpgrade(r.Cluster) }})
+	return always(tidyNodes(), Step{ID: "drop-save", Do: func(_ context.Context, r *Run) error { return midupgrade.DropSave(r.Cluster) }})
 }
 
 // tidyNodes only frees room, so its failure is no failure of the upgrade. It takes all nodes if none is named.

@@ -11,7 +11,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/localkube/localkube/internal/node/layout"
-	"github.com/localkube/localkube/pkg/bootstrapper"
 	"github.com/localkube/localkube/pkg/cruntime"
 	"github.com/localkube/localkube/pkg/runner"
 )
@@ -24,7 +23,7 @@ func (n Node) PauseWhole(ctx context.Context) error {
 	if n.IsControlPlane() {
 		patience, cancel := context.WithTimeout(ctx, holdPatience)
 		defer cancel()
-		if err := bootstrapper.HoldControllerManager(patience, n); err != nil {
+		if err := holdControllerManager(patience, n); err != nil {
 			klog.V(1).Infof("cannot pause the controller manager by itself: %v", err)
 		}
 	}
@@ -33,7 +32,7 @@ func (n Node) PauseWhole(ctx context.Context) error {
 
 // PauseContainers stops kubelet, and freezes the containers of these namespaces, or with none of all.
 func (n Node) PauseContainers(ctx context.Context, namespaces []string) (paused int, err error) {
-	if err := bootstrapper.EndHold(ctx, n); err != nil {
+	if err := endHold(ctx, n); err != nil {
 		return 0, err
 	}
 	if err := runner.Do(ctx, n, "systemctl", "stop", "kubelet"); err != nil {
@@ -70,7 +69,7 @@ func resumeAll(ctx context.Context, node runner.Runner, nodeThawed time.Time) er
 	since := nodeThawed
 	if since.IsZero() {
 		since = time.Now()
-	} else if err := bootstrapper.ExcuseSilence(ctx, node); err != nil {
+	} else if err := excuseSilence(ctx, node); err != nil {
 		klog.V(1).Infof("the nodes may be taken for lost for a moment: %v", err)
 	}
 	continued, err := cruntime.ContinueSystem(ctx, node)
@@ -108,7 +107,7 @@ func (n Node) ResumeNamespaces(ctx context.Context, namespaces []string, nodeTha
 // markResumed tells the checks from when evidence counts, and starts kubelet. The mark is dated back
 // on the node's own clock, because a thawed kubelet renews its lease before any command can run.
 func markResumed(ctx context.Context, node runner.Runner, since time.Time) error {
-	if err := bootstrapper.EndHold(ctx, node); err != nil {
+	if err := endHold(ctx, node); err != nil {
 		return err
 	}
 	age := fmt.Sprintf("%.3f seconds ago", time.Since(since).Seconds())

@@ -12,6 +12,7 @@ import (
 	"github.com/localkube/localkube/internal/sys/atomicfile"
 	"github.com/localkube/localkube/internal/sys/kube"
 	"github.com/localkube/localkube/pkg/cluster/internal/handle"
+	"github.com/localkube/localkube/pkg/cluster/internal/midupgrade"
 	"github.com/localkube/localkube/pkg/failure"
 )
 
@@ -91,7 +92,7 @@ func (j *Journal) Note(c *handle.Cluster, next Journal) error {
 // ExpectNoSwitch keeps a cluster whose state is about to be thrown away from passing for one that works.
 // So it does with one that is half upgraded.
 func ExpectNoSwitch(c *handle.Cluster) error {
-	if err := ExpectNoUpgrade(c); err != nil {
+	if err := midupgrade.Refuse(c); err != nil {
 		return err
 	}
 	found, err := ReadJournal(c)

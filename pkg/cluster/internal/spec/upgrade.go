@@ -9,6 +9,7 @@ import (
 
 	"github.com/localkube/localkube/internal/node/kubeversion"
 	"github.com/localkube/localkube/pkg/cluster/internal/apply"
+	"github.com/localkube/localkube/pkg/cluster/internal/midupgrade"
 	"github.com/localkube/localkube/pkg/cluster/internal/restore"
 	"github.com/localkube/localkube/pkg/failure"
 	"github.com/localkube/localkube/pkg/profile"
@@ -50,7 +51,7 @@ func (s *Spec) settleVersion(context.Context) error {
 	}
 	// A cluster that is on its way back can take any state that fits it, should the saved one be lost.
 	if unfinished != nil && (s.Replace != nil && !unfinished.Returning || s.addsNodes()) {
-		return restore.ExpectNoUpgrade(s.cluster)
+		return midupgrade.Refuse(s.cluster)
 	} else if unfinished != nil && !unfinished.Returning {
 		return s.takeUp(*unfinished, asked)
 	}
@@ -89,7 +90,7 @@ func (s *Spec) addsNodes() bool {
 func (s *Spec) takeUp(u profile.Upgrade, asked string) error {
 	goesOn := kubeversion.Satisfies(u.Goal(), asked)
 	if !goesOn && (!s.ChangeVersion || !kubeversion.Satisfies(u.From.KubernetesVersion, asked)) {
-		return restore.ExpectNoUpgrade(s.cluster)
+		return midupgrade.Refuse(s.cluster)
 	} else if !goesOn {
 		// This start's settings are laid over those that the cluster returns to.
 		s.Saved.Tune(u.FromTuning)

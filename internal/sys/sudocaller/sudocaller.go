@@ -1,4 +1,5 @@
-package cli
+// Package sudocaller gives the files that root makes under `sudo -E` to the user in whose home folder they lie.
+package sudocaller
 
 import (
 	"errors"
@@ -8,40 +9,41 @@ import (
 	"strconv"
 
 	"k8s.io/klog/v2"
+
+	"github.com/localkube/localkube/internal/sys/homedir"
 )
 
-// sudoCaller is the user behind `sudo -E`, in whose home folder root is about to write.
-type sudoCaller struct{ uid, gid int }
-
-// callerOfSudo finds nobody after a plain sudo, where the home folder is root's own.
-func (a *App) callerOfSudo() (sudoCaller, bool) {
-	uid, uidErr := strconv.Atoi(a.Getenv("SUDO_UID"))
-	gid, gidErr := strconv.Atoi(a.Getenv("SUDO_GID"))
-	if os.Geteuid() != 0 || uidErr != nil || gidErr != nil || uid <= 0 {
-		return sudoCaller{}, false
-	}
-	home, err := os.Stat(a.userHome())
-	return sudoCaller{uid, gid}, err == nil && ownerOf(home) == uid
+// Caller is the user behind `sudo -E`.
+type Caller struct {
+	uid, gid int
+	home     string
 }
 
-// lendToRoot returns what gives the files that this run makes to the caller of sudo, if there is one.
-func (a *App) lendToRoot() (giveBack func()) {
-	caller, underSudo := a.callerOfSudo()
-	home, err := a.Home()
-	if !underSudo || err != nil {
-		return func() {}
+// Find finds nobody after a plain sudo, where the home folder is root's own.
+func Find(getenv func(string) string) (Caller, bool) {
+	uid, uidErr := strconv.Atoi(getenv("SUDO_UID"))
+	gid, gidErr := strconv.Atoi(getenv("SUDO_GID"))
+	if os.Geteuid() != 0 || uidErr != nil || gidErr != nil || uid <= 0 {
+		return Caller{}, false
 	}
+	caller := Caller{uid, gid, homedir.Of(getenv)}
+	home, err := os.Stat(caller.home)
+	return caller, err == nil && ownerOf(home) == uid
+}
+
+// Lend is called before a command writes, and its result after.
+func (c Caller) Lend(stateFolder string, kubeconfigs []string) (giveBack func()) {
 	// A kubeconfig that exists keeps its owner by itself.
-	kubectlCache := filepath.Join(a.userHome(), ".kube", "cache")
-	made := missingParts(append(a.Kubeconfig(home, "").Paths(), string(home), kubectlCache))
+	kubectlCache := filepath.Join(c.home, ".kube", "cache")
+	made := missingParts(append([]string{stateFolder, kubectlCache}, kubeconfigs...))
 	return func() {
-		for _, path := range append(made, string(home)) {
-			caller.take(filepath.Dir(path), filepath.Base(path), false)
+		for _, path := range append(made, stateFolder) {
+			c.take(filepath.Dir(path), filepath.Base(path), false)
 		}
-		caller.take(filepath.Dir(kubectlCache), filepath.Base(kubectlCache), true)
+		c.take(filepath.Dir(kubectlCache), filepath.Base(kubectlCache), true)
 		// Not all of the folder: --native-root may lie in it, and a node's files must stay root's.
 		for _, folder := range []string{"cache", "config", "locks", "profiles", "snapshots"} {
-			caller.take(string(home), folder, true)
+			c.take(stateFolder, folder, true)
 		}
 	}
 }
@@ -60,7 +62,7 @@ func missingParts(paths []string) (missing []string) {
 }
 
 // take changes the owner of what root owns at a name in a folder. It follows no link.
-func (c sudoCaller) take(folder, name string, andBelow bool) {
+func (c Caller) take(folder, name string, andBelow bool) {
 	root, err := os.OpenRoot(folder)
 	if err != nil {
 		return

@@ -1,6 +1,6 @@
 //go:build unix
 
-package cli
+package sudocaller
 
 import (
 	"io/fs"

@@ -1,4 +1,4 @@
-package minikube
+package minikubejson
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package bootstrapper
+package nodes
 
 import (
 	"context"
@@ -14,21 +14,21 @@ var wake string
 
 const endWake = "systemctl stop localkube-wake 2>/dev/null || true\n"
 
-// ExcuseSilence is for a control plane that was just thawed, while its controller manager is still frozen.
+// excuseSilence is for a control plane that was just thawed, while its controller manager is still frozen.
 // Awake, that would at once judge the nodes by the leases it last saw, and mark all pods unready for ten
 // seconds. Touching each Node makes that write fail, and by the next try it has seen the new leases.
-func ExcuseSilence(ctx context.Context, node runner.Runner) error {
+func excuseSilence(ctx context.Context, node runner.Runner) error {
 	return runner.Do(ctx, node, "bash", "-c", script.Expand(wake), "wake.sh", "excuse")
 }
 
-// HoldControllerManager freezes it just before its whole node is, so that it is the last to wake; see
-// ExcuseSilence. The node wakes it by itself, however it is thawed, and also if it is never frozen.
-func HoldControllerManager(ctx context.Context, node runner.Runner) error {
+// holdControllerManager freezes it just before its whole node is, so that it is the last to wake; see
+// excuseSilence. The node wakes it by itself, however it is thawed, and also if it is never frozen.
+func holdControllerManager(ctx context.Context, node runner.Runner) error {
 	file := runner.File{Path: layout.Run + "/wake.sh", Mode: 0o644, Data: []byte(script.Expand(wake))}
 	return runner.WriteAndRun(ctx, node, []runner.File{file}, endWake+`exec bash "$1" hold`, file.Path)
 }
 
-// EndHold wakes a held controller manager now, so that nothing wakes it out of a later pause.
-func EndHold(ctx context.Context, node runner.Runner) error {
+// endHold wakes a held controller manager now, so that nothing wakes it out of a later pause.
+func endHold(ctx context.Context, node runner.Runner) error {
 	return runner.Do(ctx, node, runner.Script(endWake)...)
 }

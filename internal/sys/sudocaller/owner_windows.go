@@ -1,4 +1,4 @@
-package cli
+package sudocaller
 
 import "io/fs"
 

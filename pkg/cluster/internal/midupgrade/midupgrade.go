@@ -1,4 +1,5 @@
-package restore
+// Package midupgrade stands by a cluster whose upgrade has not ended: the state that it can return to, and the ways out.
+package midupgrade
 
 import (
 	"context"
@@ -18,15 +19,17 @@ import (
 // beforeUpgrade is the snapshot in a profile's folder that an upgrade can return to.
 const beforeUpgrade = "before-upgrade"
 
-// KeepBeforeUpgrade saves that snapshot.
-func KeepBeforeUpgrade(ctx context.Context, c *handle.Cluster, source snapshot.Source) error {
-	_, err := kept(c).Save(ctx, beforeUpgrade, true, source)
+func store(c *handle.Cluster) snapshot.Store { return snapshot.ProfileStore(c.Home, c.Name) }
+
+// KeepSave saves that snapshot.
+func KeepSave(ctx context.Context, c *handle.Cluster, source snapshot.Source) error {
+	_, err := store(c).Save(ctx, beforeUpgrade, true, source)
 	return err
 }
 
-// OpenBeforeUpgrade opens and verifies it. The caller closes it.
-func OpenBeforeUpgrade(ctx context.Context, c *handle.Cluster) (*snapshot.Snapshot, error) {
-	found, err := kept(c).Open(beforeUpgrade)
+// OpenSave opens and verifies it. The caller closes it.
+func OpenSave(ctx context.Context, c *handle.Cluster) (*snapshot.Snapshot, error) {
+	found, err := store(c).Open(beforeUpgrade)
 	if err == nil {
 		if err = found.VerifyState(ctx); err == nil {
 			return found, nil
@@ -43,14 +46,14 @@ var errSaveLost = errors.New("the state from before the upgrade cannot be read")
 
 func beforeUpgradeFile(c *handle.Cluster) string { return c.File(beforeUpgrade + ".snapshot") }
 
-// HasBeforeUpgrade reports whether it is there.
-func HasBeforeUpgrade(c *handle.Cluster) bool {
+// HasSave reports whether it is there.
+func HasSave(c *handle.Cluster) bool {
 	_, err := os.Stat(beforeUpgradeFile(c))
 	return err == nil
 }
 
-// DropBeforeUpgrade removes it, if it is there.
-func DropBeforeUpgrade(c *handle.Cluster) error {
+// DropSave removes it, if it is there.
+func DropSave(c *handle.Cluster) error {
 	return failure.HostHome.Wrap(atomicfile.Remove(beforeUpgradeFile(c)))
 }
 
@@ -74,8 +77,8 @@ func Unfinished(p *profile.Profile, err error) error {
 	return cause.Reason.Errorf("cluster %q is half way %s: %w", p.Name, way, err).WithAdvice("%s", strings.TrimSpace(advice))
 }
 
-// ExpectNoUpgrade fails while one is under way.
-func ExpectNoUpgrade(c *handle.Cluster) error {
+// Refuse fails while an upgrade is under way.
+func Refuse(c *handle.Cluster) error {
 	if p, err := c.Profile(); err == nil && p.Upgrade != nil {
 		return Unfinished(p, failure.GuestNotRunning.Errorf("its upgrade has not ended"))
 	}

@@ -1,4 +1,5 @@
-package minikube
+// Package minikubejson describes profiles and nodes in the shapes of minikube's JSON.
+package minikubejson
 
 import (
 	"net/netip"
