@@ -4,6 +4,7 @@ package integration
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -115,7 +116,7 @@ func TestPullCache(t *testing.T) {
 		c.run(t, "cache", "list").expect(t, 0, "pulled layers")
 
 		step(t, "a pod with no login is refused a private image in the cache", func(t *testing.T) {
-			c.forget(t, image, blobs)
+			c.forget(t, image, content, blobs)
 			contains(t, "the refusal by tag", c.failedPull(t, pullingPod(image)), "pull access denied")
 			contains(t, "the refusal by digest", c.trySSH(t, "crictl pull "+host+"/private/app@sha256:"+blobs[0]).output(), "pull access denied")
 		})
@@ -216,11 +217,20 @@ func (c *cluster) awaitCached(t testing.TB, image v1.Image) []string {
 	return blobs
 }
 
-// forget removes an image, and returns once containerd has dropped its content.
-func (c *cluster) forget(t testing.TB, image string, blobs []string) {
+// forget removes an image, and returns once containerd has dropped its content and its last layer's files.
+// Those stay until kubelet has removed the last container, and a pull asks for no layer that is still unpacked.
+func (c *cluster) forget(t testing.TB, image string, content v1.Image, blobs []string) {
 	t.Helper()
+	config, err := content.ConfigFile()
+	check(t, err)
+	chainID := config.RootFS.DiffIDs[0].String()
+	for _, layer := range config.RootFS.DiffIDs[1:] {
+		chainID = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(chainID+" "+layer.String())))
+	}
+	unpacked := "ctr --namespace k8s.io snapshots info " + chainID
+	c.ssh(t, unpacked)
 	c.run(t, "image", "rm", image).ok(t)
-	eventually(t, "containerd to drop the content", func() error {
-		return c.trySSH(t, "! ls /var/lib/containerd/*content/blobs/sha256 | grep -e "+strings.Join(blobs, " -e ")).err()
+	eventually(t, "containerd to drop the image", func() error {
+		return c.trySSH(t, "! "+unpacked+" && ! ls /var/lib/containerd/*content/blobs/sha256 | grep -e "+strings.Join(blobs, " -e ")).err()
 	})
 }
