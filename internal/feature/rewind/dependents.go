@@ -2,6 +2,7 @@ package rewind
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 // come after the rewind's last comparison. It then makes a new one, or leaves the address free for minutes.
 type dependents struct {
 	saved objects
-	// parents has the keys of those that each is kept for. All CRDs of a group share an APIService.
+	// parents has the keys of those that each is kept for. The CRDs of a group share the APIService of a version.
 	parents map[string][]string
 }
 
@@ -33,7 +34,7 @@ func (c *comparison) dependents() dependents {
 			if parent := address.Spec.ParentRef; parent != nil && parent.Group == "" && parent.Resource == "services" {
 				d.parents[key] = []string{r.other(services, parent.Namespace, parent.Name)}
 			}
-		case r.is(apiServices) && object.meta().Labels["kube-aggregator.kubernetes.io/automanaged"] == "true":
+		case r.is(apiServices) && isAutomanaged(object):
 			_, group, _ := strings.Cut(r.name, ".")
 			d.parents[key] = definitionsOf[group]
 		}
@@ -42,13 +43,16 @@ func (c *comparison) dependents() dependents {
 }
 
 // lost returns the writes that bring back those that are gone or replaced, and still needed.
-// Pods run by now, and what they do to a parent stands.
+// Pods run by now, and what they do to a parent, or put in its dependent's place, stands.
 func (d dependents) lost(live objects) writes {
 	w := writes{puts: objects{}}
 	for key, parents := range d.parents {
 		saved := d.saved[key]
 		now, exists := live[key]
 		if exists && (bytes.Equal(now.data, saved.data) || now.meta().UID == saved.meta().UID) {
+			continue
+		}
+		if exists && parseKey(key).is(apiServices) && !isAutomanaged(now) {
 			continue
 		}
 		if !slices.ContainsFunc(parents, func(parent string) bool { return needs(d.saved[parent], live[parent], parseKey(key)) }) {
@@ -61,7 +65,7 @@ func (d dependents) lost(live objects) writes {
 	return w
 }
 
-// needs reports whether a parent is still the saved one, and asks for its dependent as it did.
+// needs reports whether a parent is still the saved one, and asks for this dependent.
 func needs(saved, now stored, dependent ref) bool {
 	was, is := saved.meta(), now.meta()
 	if was.UID == "" {
@@ -71,5 +75,19 @@ func needs(saved, now stored, dependent ref) bool {
 	if dependent.is(addresses) {
 		return is.UID == was.UID && slices.Contains(clusterIPs(now), dependent.name)
 	}
-	return is.UID == was.UID && is.Generation == was.Generation
+	version, _, _ := strings.Cut(dependent.name, ".")
+	return is.UID == was.UID && serves(now, version)
+}
+
+func isAutomanaged(apiService stored) bool {
+	return apiService.meta().Labels["kube-aggregator.kubernetes.io/automanaged"] == "true"
+}
+
+func serves(definition stored, name string) bool {
+	type version struct {
+		Name   string
+		Served bool
+	}
+	var parsed struct{ Spec struct{ Versions []version } }
+	return json.Unmarshal(definition.data, &parsed) == nil && slices.Contains(parsed.Spec.Versions, version{name, true})
 }

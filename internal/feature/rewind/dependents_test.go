@@ -1,6 +1,7 @@
 package rewind
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -16,6 +17,7 @@ func TestWhatTheAPIServerTookForALeakComesBackWhileItIsNeeded(t *testing.T) {
 		hidden            = "ipaddresses/10.96.0.11"
 		offer, definition = "apiregistration.k8s.io/apiservices/v1.a.b", "apiextensions.k8s.io/customresourcedefinitions/things.a.b"
 		aggregated        = "apiregistration.k8s.io/apiservices/v2.a.b"
+		sibling           = "apiextensions.k8s.io/customresourcedefinitions/others.a.b"
 		leaked, orphan    = "ipaddresses/10.96.0.12", "ipaddresses/10.96.0.13"
 	)
 	addressOf := func(number int, name string) stored {
@@ -25,13 +27,16 @@ func TestWhatTheAPIServerTookForALeakComesBackWhileItIsNeeded(t *testing.T) {
 	serviceAt := func(number int, addresses ...string) stored {
 		return encode(&corev1.Service{ObjectMeta: metav1.ObjectMeta{UID: uid(number)}, Spec: corev1.ServiceSpec{ClusterIPs: addresses}})
 	}
+	serving := func(number int, version string) stored {
+		return stored{data: fmt.Appendf(nil, `{"metadata": {"uid": %q}, "spec": {"versions": [{"name": %q, "served": true}, {"name": "v1"}]}}`, uid(number), version)}
+	}
 	managed := func(meta *metav1.ObjectMeta) {
 		meta.Labels = map[string]string{"kube-aggregator.kubernetes.io/automanaged": "true"}
 	}
 	saved := objects{
 		address: addressOf(1, "web"), service: serviceAt(2, "10.96.0.10"), leaked: addressOf(3, "web"), orphan: addressOf(4, "absent"),
 		hidden: addressOf(5, "encrypted"), "services/specs/a/encrypted": {data: []byte("k8s:enc:")},
-		offer: plain(6, managed), definition: plain(7), aggregated: plain(8),
+		offer: plain(6, managed), definition: serving(7, "v1"), sibling: serving(11, "v3"), aggregated: plain(8),
 	}
 	for name, c := range map[string]struct {
 		gone, puts, deletes []string
@@ -41,14 +46,15 @@ func TestWhatTheAPIServerTookForALeakComesBackWhileItIsNeeded(t *testing.T) {
 		"deleted as leaks":             {gone: []string{address, hidden, offer}, puts: []string{offer, address, hidden}},
 		"made anew":                    {written: objects{offer: plain(9, managed)}, puts: []string{offer}, deletes: []string{offer}},
 		"edited":                       {written: objects{offer: plain(6, labelled)}},
-		"the parent got a label":       {gone: []string{offer}, written: objects{definition: plain(7, labelled)}, puts: []string{offer}},
+		"a sibling came to serve it":   {gone: []string{offer, definition}, written: objects{sibling: serving(11, "v1")}, puts: []string{offer}},
 		"leaks in the snapshot":        {gone: []string{leaked, orphan}},
 		"deleted with their parents":   {gone: []string{address, service, offer, definition}},
 		"a pod deleted its APIService": {gone: []string{aggregated}},
 		"a pod renewed its APIService": {written: objects{aggregated: plain(9)}},
 		"another Service took over":    {written: objects{service: serviceAt(9, "10.96.0.10"), address: addressOf(10, "web")}},
 		"the Service gave it up":       {gone: []string{address}, written: objects{service: serviceAt(2)}},
-		"the CRD's versions changed":   {gone: []string{offer}, written: objects{definition: plain(7, func(meta *metav1.ObjectMeta) { meta.Generation++ })}},
+		"the CRD's versions changed":   {gone: []string{offer}, written: objects{definition: serving(7, "v2")}},
+		"a pod put its own in place":   {written: objects{offer: plain(9)}},
 	} {
 		live := maps.Clone(saved)
 		maps.Copy(live, c.written)
