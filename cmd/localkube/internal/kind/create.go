@@ -10,6 +10,7 @@ import (
 
 	"github.com/localkube/localkube/cmd/localkube/internal/cli"
 	"github.com/localkube/localkube/cmd/localkube/internal/kindconfig"
+	"github.com/localkube/localkube/cmd/localkube/internal/kindstart"
 	"github.com/localkube/localkube/cmd/localkube/internal/settings"
 	"github.com/localkube/localkube/pkg/cluster"
 	"github.com/localkube/localkube/pkg/failure"
@@ -98,7 +99,7 @@ func (k *layer) create(ctx context.Context, n named, config kindconfig.Config, o
 	if _, err := k.saved(ctx, n); err != nil {
 		return err
 	}
-	err := config.Start(ctx, n.Cluster, options)
+	err := kindstart.Run(ctx, config, n.Cluster, options)
 	if errors.Is(err, kubeconfig.ErrForeign) {
 		return failure.From(err).WithAdvice("Choose another --name. If that cluster is gone, remove its entries with "+
 			"`kubectl config delete-context %s; kubectl config delete-cluster %[1]s; kubectl config delete-user %[1]s`.", n.Name())

@@ -9,6 +9,7 @@ import (
 
 	"github.com/localkube/localkube/cmd/localkube/internal/cli"
 	"github.com/localkube/localkube/cmd/localkube/internal/kindconfig"
+	"github.com/localkube/localkube/cmd/localkube/internal/kindstart"
 	"github.com/localkube/localkube/pkg/cluster"
 	"github.com/localkube/localkube/pkg/failure"
 )
@@ -81,7 +82,7 @@ type Start struct {
 // Run starts the cluster.
 func (s Start) Run(ctx context.Context, c *cluster.Cluster) error {
 	if s.Options.ChangeVersion = s.versionIsFlag; s.kind != nil {
-		return s.kind.Start(ctx, c, s.Options)
+		return kindstart.Run(ctx, *s.kind, c, s.Options)
 	}
 	return c.Start(ctx, s.Options)
 }

@@ -1,4 +1,5 @@
-package kindconfig
+// Package kindstart starts a cluster from kind's config file, whose mounts may name folders that do not exist yet.
+package kindstart
 
 import (
 	"context"
@@ -8,14 +9,15 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/localkube/localkube/cmd/localkube/internal/kindconfig"
 	"github.com/localkube/localkube/pkg/cluster"
 	"github.com/localkube/localkube/pkg/failure"
 )
 
-// Start first makes a folder of each missing path that a node mounts, as Docker does for kind.
+// Run first makes a folder of each missing path that a node mounts, as Docker does for kind.
 // They go again if no cluster comes of it.
-func (c Config) Start(ctx context.Context, target *cluster.Cluster, options cluster.StartOptions) error {
-	made, err := c.makeMountFolders()
+func Run(ctx context.Context, config kindconfig.Config, target *cluster.Cluster, options cluster.StartOptions) error {
+	made, err := makeMountFolders(config)
 	if err == nil {
 		err = target.Start(ctx, options)
 	}
@@ -28,11 +30,11 @@ func (c Config) Start(ctx context.Context, target *cluster.Cluster, options clus
 }
 
 // makeMountFolders returns those that it made, parents first.
-func (c Config) makeMountFolders() (made []string, _ error) {
-	if c.Settings.NodeSpecs == nil {
+func makeMountFolders(config kindconfig.Config) (made []string, _ error) {
+	if config.Settings.NodeSpecs == nil {
 		return nil, nil
 	}
-	for _, node := range *c.Settings.NodeSpecs {
+	for _, node := range *config.Settings.NodeSpecs {
 		for _, mount := range node.Mounts {
 			missing := missingParts(mount.Host)
 			if made = append(made, missing...); len(missing) == 0 {
