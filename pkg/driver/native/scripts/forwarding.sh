@@ -78,9 +78,11 @@ forwarding_devices() {
 	find "$devices" -mindepth 1 -maxdepth 1 | sed 's|.*/||' | sort | grep -vxE 'all|default|lo' || true
 }
 
-# A device may vanish at any moment.
+# A device may vanish at any moment. Its settings go first, and their folder a moment later.
 set_forwarding() {
-	echo "$2" 2>/dev/null >"$devices/$1/$switch" || [ ! -d "$devices/$1" ]
+	if echo "$2" 2>/dev/null >"$devices/$1/$switch" || [ ! -e "$devices/$1/$switch" ]; then return 0; fi
+	echo "cannot write $devices/$1/$switch" >&2
+	return 1
 }
 
 # record_forwarding keeps its record while any device may be on because of us: default goes on first and off last.
