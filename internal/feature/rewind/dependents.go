@@ -2,7 +2,6 @@ package rewind
 
 import (
 	"bytes"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -76,18 +75,9 @@ func needs(saved, now stored, dependent ref) bool {
 		return is.UID == was.UID && slices.Contains(clusterIPs(now), dependent.name)
 	}
 	version, _, _ := strings.Cut(dependent.name, ".")
-	return is.UID == was.UID && serves(now, version)
+	return is.UID == was.UID && slices.Contains(servedVersions(now), version)
 }
 
 func isAutomanaged(apiService stored) bool {
 	return apiService.meta().Labels["kube-aggregator.kubernetes.io/automanaged"] == "true"
-}
-
-func serves(definition stored, name string) bool {
-	type version struct {
-		Name   string
-		Served bool
-	}
-	var parsed struct{ Spec struct{ Versions []version } }
-	return json.Unmarshal(definition.data, &parsed) == nil && slices.Contains(parsed.Spec.Versions, version{name, true})
 }

@@ -31,14 +31,29 @@ func (c *comparison) offers() offers {
 }
 
 func isServed(definition stored) bool {
-	type version struct{ Served bool }
 	type condition struct{ Type, Status string }
 	var parsed struct {
-		Spec   struct{ Versions []version }
 		Status struct{ Conditions []condition }
 	}
-	return json.Unmarshal(definition.data, &parsed) == nil && slices.Contains(parsed.Spec.Versions, version{true}) &&
+	return json.Unmarshal(definition.data, &parsed) == nil && len(servedVersions(definition)) > 0 &&
 		slices.Contains(parsed.Status.Conditions, condition{"Established", "True"})
+}
+
+func servedVersions(definition stored) (names []string) {
+	type version struct {
+		Name   string
+		Served bool
+	}
+	var parsed struct{ Spec struct{ Versions []version } }
+	if json.Unmarshal(definition.data, &parsed) != nil {
+		return nil
+	}
+	for _, v := range parsed.Spec.Versions {
+		if v.Served {
+			names = append(names, v.Name)
+		}
+	}
+	return names
 }
 
 // lagging names something about which the API server's list of groups has not caught up, or nothing.

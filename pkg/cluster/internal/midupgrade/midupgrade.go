@@ -19,17 +19,15 @@ import (
 // beforeUpgrade is the snapshot in a profile's folder that an upgrade can return to.
 const beforeUpgrade = "before-upgrade"
 
-func store(c *handle.Cluster) snapshot.Store { return snapshot.ProfileStore(c.Home, c.Name) }
-
 // KeepSave saves that snapshot.
 func KeepSave(ctx context.Context, c *handle.Cluster, source snapshot.Source) error {
-	_, err := store(c).Save(ctx, beforeUpgrade, true, source)
+	_, err := c.Kept().Save(ctx, beforeUpgrade, true, source)
 	return err
 }
 
 // OpenSave opens and verifies it. The caller closes it.
 func OpenSave(ctx context.Context, c *handle.Cluster) (*snapshot.Snapshot, error) {
-	found, err := store(c).Open(beforeUpgrade)
+	found, err := c.Kept().Open(beforeUpgrade)
 	if err == nil {
 		if err = found.VerifyState(ctx); err == nil {
 			return found, nil

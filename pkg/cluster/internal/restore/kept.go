@@ -22,8 +22,6 @@ const (
 	target = "rewinding"
 )
 
-func kept(c *handle.Cluster) snapshot.Store { return snapshot.ProfileStore(c.Home, c.Name) }
-
 // Source is a running cluster as a snapshot is taken of it.
 func Source(c *handle.Cluster, running *handle.Instance) snapshot.Source {
 	source := snapshot.Source{Profile: running.Profile, Progress: c.Report}
@@ -47,12 +45,12 @@ func WholeSource(c *handle.Cluster, running *handle.Instance) (_ snapshot.Source
 
 // KeepNewState saves what a reset can rewind to. The cluster must be new and work.
 func KeepNewState(ctx context.Context, c *handle.Cluster, running *handle.Instance) error {
-	return kept(c).SaveNew(ctx, newState, Source(c, running))
+	return c.Kept().SaveNew(ctx, newState, Source(c, running))
 }
 
 // OpenNewState returns nil unless a new cluster with this profile would be like the one that was kept.
 func OpenNewState(c *handle.Cluster, p *profile.Profile) *snapshot.Snapshot {
-	found, err := kept(c).Open(newState)
+	found, err := c.Kept().Open(newState)
 	if err != nil {
 		return nil
 	}
@@ -68,7 +66,7 @@ func (j *Journal) DecideRewind(ctx context.Context, c *handle.Cluster, to *snaps
 	if to == nil {
 		return j.Note(c, Journal{Phase: Rewinding})
 	}
-	if err := kept(c).Keep(ctx, target, to); err != nil {
+	if err := c.Kept().Keep(ctx, target, to); err != nil {
 		return err
 	}
 	return j.Note(c, Journal{Phase: Rewinding, Snapshot: to.Name})
@@ -76,7 +74,7 @@ func (j *Journal) DecideRewind(ctx context.Context, c *handle.Cluster, to *snaps
 
 // OpenTarget returns the snapshot of a rewind that was cut short.
 func (j *Journal) OpenTarget(c *handle.Cluster) (*snapshot.Snapshot, error) {
-	found, err := kept(c).Open(target)
+	found, err := c.Kept().Open(target)
 	if err != nil {
 		return nil, failure.HostSnapshot.Errorf("cluster %q is half way to snapshot %q: %w", c.Name, j.Snapshot, err).
 			WithAdvice("Restore a snapshot, or run `localkube reset -p %s`.", c.Name)
@@ -86,7 +84,7 @@ func (j *Journal) OpenTarget(c *handle.Cluster) (*snapshot.Snapshot, error) {
 }
 
 func dropTarget(c *handle.Cluster) error {
-	if err := kept(c).Delete(target); !failure.Is(err, failure.HostPathMissing) {
+	if err := c.Kept().Delete(target); !failure.Is(err, failure.HostPathMissing) {
 		return err
 	}
 	return nil
